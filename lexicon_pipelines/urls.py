@@ -4,6 +4,7 @@ import ipaddress
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -74,6 +75,7 @@ def identity(url: str) -> str:
     return address + mark + "&".join(sorted(query.split("&"), key=lambda pair: pair.partition("=")[0]))
 
 
+@lru_cache(maxsize=1024)  # a request asks several times
 def split(url: str) -> UrlParts:
     """The parts of a URL that `resolve` or `normalise` returned."""
     match = _PARTS.match(url)

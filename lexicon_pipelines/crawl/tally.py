@@ -1,6 +1,7 @@
 """Counts this process's page requests, and adds them to the totals of all processes."""
 
 import asyncio
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -10,6 +11,7 @@ from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.results import Attempt
 
 _SECONDS_BETWEEN_SAVES = 2
+_LATENCY_LABELS = tuple(map(str, LATENCY_BOUNDS))
 
 
 class Tally:
@@ -27,7 +29,7 @@ class Tally:
                 amounts[Total.CACHE, attempt.cache_status] += 1
             if attempt.response_ms is not None:
                 seconds = attempt.response_ms / 1000
-                amounts[Total.LATENCY, str(next(bound for bound in LATENCY_BOUNDS if seconds <= bound))] += 1
+                amounts[Total.LATENCY, _LATENCY_LABELS[bisect_left(LATENCY_BOUNDS, seconds)]] += 1
                 amounts[Total.LATENCY_SUM, ""] += seconds
 
     async def run(self) -> None:

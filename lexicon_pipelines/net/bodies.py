@@ -45,28 +45,30 @@ class Reading:
 
 async def read_body(chunks: AsyncIterable[bytes], answer: Answer, reading: Reading) -> BinaryIO:
     """The decoded body; empty when it is not wanted."""
-    body = _spool()
-    try:
-        if reading.wants(answer):
-            await _download(chunks, body, answer, reading)
-        elif reading.drains:
+    if not reading.wants(answer):
+        if reading.drains:
             async for _ in chunks:
                 pass
-    except BaseException:
-        body.close()
-        raise
+        return BytesIO()
+    body = await _download(chunks, answer, reading)
     if body.tell() > _DECODED_AT_ONCE:
         return await asyncio.to_thread(_decode, body, answer, reading)
     return _decode(body, answer, reading)
 
 
-async def _download(chunks: AsyncIterable[bytes], body: BinaryIO, answer: Answer, reading: Reading) -> None:
+async def _download(chunks: AsyncIterable[bytes], answer: Answer, reading: Reading) -> BinaryIO:
     announced = answer.headers.get("content-length", "")
     if announced.isdecimal() and float(announced) > reading.limit and not reading.cuts_at_limit:
         raise _too_large(reading)
-    async for chunk in chunks:
-        if not _append(body, chunk, reading):
-            return
+    body = BytesIO() if announced.isdecimal() and float(announced) <= _CHUNK else _spool()
+    try:
+        async for chunk in chunks:
+            if not _append(body, chunk, reading):
+                break
+    except BaseException:
+        body.close()
+        raise
+    return body
 
 
 def _append(body: BinaryIO, chunk: bytes, reading: Reading) -> bool:

@@ -4,7 +4,7 @@ import os
 import socket
 import ssl
 from collections.abc import AsyncIterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from http import HTTPStatus
 from typing import Self
 
@@ -103,11 +103,16 @@ class _Addresses(AbstractResolver):
 
 def _as_written(url: str) -> yarl.URL:
     parsed = yarl.URL(url, encoded=True)
-    if not all(0 < len(label) <= _LONGEST_LABEL for label in (parsed.raw_host or "").removesuffix(".").split(".")):
+    if not _has_sound_labels(parsed.raw_host or ""):
         raise FetchError("the URL cannot be requested: a part of its host name is empty or too long", Fault.PROTOCOL)
     if url.endswith("?") and not parsed.raw_query_string:  # yarl would drop it, and a server may tell the two apart
         return parsed.with_path(f"{parsed.raw_path}?", encoded=True)
     return parsed
+
+
+@lru_cache(maxsize=1024)
+def _has_sound_labels(host: str) -> bool:
+    return all(0 < len(label) <= _LONGEST_LABEL for label in host.removesuffix(".").split("."))
 
 
 def _session(addresses: _Addresses) -> aiohttp.ClientSession:

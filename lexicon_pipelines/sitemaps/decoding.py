@@ -41,6 +41,8 @@ def decode(chunks: Iterator[bytes]) -> Iterator[str]:
 
 def _wide_encoding(head: bytes) -> str | None:
     """UTF-16 or UTF-32, known by a byte order mark or by text that is mostly ASCII when read that way."""
+    if b"\0" not in head and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return None
     for encoding in _WIDE_ENCODINGS:
         text = head.decode(encoding, "replace")
         if text.startswith("\ufeff") or 2 * sum("\t" <= character <= "~" for character in text) > len(text):

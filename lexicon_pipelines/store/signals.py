@@ -20,6 +20,7 @@ _LOCK = (
     .order_by(Signal.name)
     .with_for_update()
 )
+_REMOVE = delete(Signal).where(Signal.name.in_(MANY))
 
 
 def get(connection: Connection, names: Collection[str]) -> dict[str, Value]:
@@ -37,7 +38,7 @@ def put(connection: Connection, values: Mapping[str, Value], lifetime: float) ->
 
 
 def remove(connection: Connection, name: str) -> None:
-    connection.execute(delete(Signal).where(Signal.name == name))
+    connection.execute(_REMOVE, {"many": [name]})
 
 
 def remove_expired(connection: Connection) -> None:
