@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
@@ -27,6 +29,7 @@ log = logging.getLogger(__name__)
 _PATIENCE = 60.0
 _PATIENCE_AT_FIRST = 3.0  # enough for a restart, while a wrong address or password is still named promptly
 _LONGEST_TRY = 5.0
+_SECONDS_FOR_A_TURN = 0.1
 # SQLSTATE prefixes: connection lost, deadlock, server stopping or starting, idle too long, too many connections.
 _PASSING_STATES = ("08", "40", "57P", "25P03", "53300")
 
@@ -61,6 +64,8 @@ class Database:
         self._is_down = False
         self._readers = ThreadPoolExecutor(4, "lexicon-read")
         self._writers = ThreadPoolExecutor(1 if self._is_sqlite else 4, "lexicon-write")
+        self._turns = threading.Lock()
+        self._turn_ends_at = 0.0
         self._group = GroupCommit(self.write)
 
     @classmethod
@@ -110,7 +115,7 @@ class Database:
         while True:
             started = time.monotonic()
             try:
-                with self._engine.connect() as connection:
+                with self._turn(), self._engine.connect() as connection:
                     self._has_connected = True
                     with connection.execution_options(**{WRITES: writes}).begin():
                         result = work(connection)
@@ -127,6 +132,21 @@ class Database:
                     log.warning("waiting for the database %s: %s", self._name, _cause(error))
                 time.sleep(pause := min(0.05 + waited / 4, 0.5))
                 waited += pause
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """sqlite3 lets go of the interpreter lock for each row, and threads that overlap spend their time passing it.
+
+        So a transaction waits for the one before, unless that is a long one.
+        """
+        has_turn = self._is_sqlite and self._turns.acquire(timeout=max(self._turn_ends_at - time.monotonic(), 0))
+        if has_turn:
+            self._turn_ends_at = time.monotonic() + _SECONDS_FOR_A_TURN
+        try:
+            yield
+        finally:
+            if has_turn:
+                self._turns.release()
 
     def _failure(self, error: DBAPIError) -> StoreError:
         return StoreError(f"cannot use the database {self._name}: {_cause(error)}")

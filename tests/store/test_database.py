@@ -1,6 +1,7 @@
 import sqlite3
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -23,6 +24,16 @@ def test_a_transaction_that_fails_leaves_nothing(database):
     with pytest.raises(ZeroDivisionError):
         database.write(add_and_fail)
     assert database.read(sites.ids_by_key) == {}
+
+
+def test_a_long_transaction_keeps_no_other_from_its_turn(database):
+    has_begun, may_end = threading.Event(), threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        long = thread.submit(database.read, lambda _: has_begun.set() or may_end.wait(30))
+        has_begun.wait()
+        database.write(sites.ensure, "example.com")
+        may_end.set()
+        assert long.result() is True
 
 
 def test_a_message_may_hold_what_databases_refuse(database):
