@@ -16,6 +16,7 @@ from lexicon_pipelines.errors import ConfigError, OutputError, SiteError
 from lexicon_pipelines.net.browser.finding import find_chromium
 from lexicon_pipelines.net.proxies import Proxies, trusted_certificates
 from lexicon_pipelines.output.storage import check_writable
+from lexicon_pipelines.output.without_pandas import spare_arrow_pandas
 from lexicon_pipelines.store.database import Database
 
 _EXIT_STATUS = {"completed": 0, "failed": EXIT_FAILED, "cancelled": EXIT_FAILED, "interrupted": EXIT_INTERRUPTED}
@@ -23,6 +24,7 @@ _EXIT_STATUS = {"completed": 0, "failed": EXIT_FAILED, "cancelled": EXIT_FAILED,
 
 def crawl_and_report(request: CrawlConfig, environment: Environment, *, as_json: bool = False) -> int:
     started = time.monotonic()
+    spare_arrow_pandas()
     planner = _checked(request, environment)
     keys = list(planner.targets)
     # The run's config is to mean the same files when it is run again from another folder.

@@ -1,0 +1,15 @@
+import subprocess
+import sys
+
+PROGRAM = """
+import sys, pyarrow
+from lexicon_pipelines.output.without_pandas import spare_arrow_pandas
+
+spare_arrow_pandas()
+table = pyarrow.table({"title": pyarrow.array(["A"])})
+print("pandas" in sys.modules, table.to_pandas()["title"].tolist())
+"""
+
+
+def test_arrow_imports_pandas_only_for_a_data_frame():
+    assert subprocess.check_output([sys.executable, "-c", PROGRAM], text=True) == "False ['A']\n"
