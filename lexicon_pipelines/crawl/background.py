@@ -22,8 +22,8 @@ from lexicon_pipelines.tasks import alongside, to_the_end
 Work = Callable[[Engine, Callable[[SiteResult], None]], Awaitable[None]]
 
 
-def crawling(plans: Sequence[Plan], stages: Collection[Stage]) -> Work:
-    return lambda engine, deliver: crawl_sites(engine, plans, stages, deliver)
+def crawling(plans: Sequence[Plan], stages: Collection[Stage], *, early: bool = False) -> Work:
+    return lambda engine, deliver: crawl_sites(engine, plans, stages, deliver, early=early)
 
 
 class BackgroundCrawl:
@@ -49,7 +49,7 @@ class BackgroundCrawl:
         threading.Thread(target=self._run, name="lexicon-engine", daemon=True).start()
 
     def follow(self, patience: float) -> Iterator[SiteResult | None]:
-        """Each site's result as it ends, and None whenever none has come for that many seconds."""
+        """Each result as it comes, and None whenever none has come for that many seconds."""
         while True:
             try:
                 result = self._news.get(timeout=patience)
@@ -99,5 +99,6 @@ class BackgroundCrawl:
             engine.stop()
 
     def _deliver(self, result: SiteResult) -> None:
-        self.results[result.key] = result
+        if result.is_final:
+            self.results[result.key] = result
         self._news.put(result)

@@ -52,7 +52,8 @@ class Batcher:
         self._crawl = crawl
         self._open_fetcher = open_fetcher
 
-    async def batch_listed_pages(self) -> None:
+    async def batch_listed_pages(self) -> int:
+        """Gives the number of those that are due."""
         database, crawl = self._database, self._crawl
         await database.awrite(batches.clear, crawl, self._process_id)
         rules, parts, fresh = PageRules(crawl.plan.settings, crawl.plan.metadata_rules), [], 0
@@ -64,6 +65,7 @@ class Batcher:
             fresh += len(pages) - len(parts[-1])
         planned = await self._add(parts, crawl.plan.options.max_pages)
         await database.awrite(batches.conclude, crawl, self._process_id, planned, fresh)
+        return planned
 
     async def batch_items(self, name: str, after: int = 0, step: Step | None = None) -> Batched:
         """The pages of a step's items that have no result in this crawl yet."""

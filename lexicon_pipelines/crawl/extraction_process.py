@@ -1,4 +1,4 @@
-"""The program of an extraction process: it answers each job on a socket, in order, until the socket closes."""
+"""The program of an extraction process: it answers each list of jobs on a socket, until the socket closes."""
 
 import pickle
 import signal
@@ -43,8 +43,8 @@ def frame(value: object) -> bytes:
 def serve(connection: socket.socket) -> None:
     with connection, connection.makefile("rb") as incoming:
         while head := incoming.read(FRAME_HEAD.size):
-            job: Job[object] = Job(*pickle.loads(incoming.read(*FRAME_HEAD.unpack(head))))
-            connection.sendall(frame(run_job(job)))
+            jobs = pickle.loads(incoming.read(*FRAME_HEAD.unpack(head)))
+            connection.sendall(frame([run_job(Job(*job)) for job in jobs]))
 
 
 if __name__ == "__main__":

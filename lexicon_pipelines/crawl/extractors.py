@@ -1,6 +1,7 @@
 """Extracts in the event loop while that keeps up, and in processes once it falls behind."""
 
 import asyncio
+import math
 import os
 import pickle
 import socket
@@ -10,6 +11,7 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeVar
 
 from lexicon_pipelines.crawl import extraction_process
@@ -22,8 +24,11 @@ T = TypeVar("T")
 # -P keeps the working folder off the import path.
 _COMMAND = (sys.executable, "-P", "-m", extraction_process.__name__)
 _MOST_PROCESSES = 4  # one event loop cannot feed more
-_JOBS_IN_A_PROCESS = 8  # queued there, so that it does not idle while the loop is busy
+_JOBS_IN_A_PARCEL = 16  # they share one pickle, one write and one waking of the loop
+_PARCELS_IN_A_PROCESS = 2  # so that it does not idle while the loop is busy
 _BUSY_SECONDS = 0.25  # of extraction in the loop within one second
+_PAGES_A_SECOND_IN_THE_LOOP = 200  # about what takes that long
+_SECONDS_OF_A_RUSH = 5  # a shorter one is not worth a process
 _TIME_LIMIT = 60.0
 UNTRUSTED_TIME_LIMIT = 5.0
 
@@ -40,27 +45,40 @@ class TooSlowError(ExtractionError):
 class _Ticket:
     job: Job[Any]
     answer: asyncio.Future[Any]
+    goes_alone: bool
     has_killed: bool = False
+
+
+_Parcel = list[_Ticket]
 
 
 class Extractors:
     def __init__(self, command: Sequence[str] = _COMMAND, time_limit: float = _TIME_LIMIT) -> None:
         self._command = command
         self._time_limit = time_limit
-        self._tickets: asyncio.Queue[_Ticket] = asyncio.Queue()
+        self._waiting: deque[_Ticket] = deque()
+        self._has_work = asyncio.Event()
         self._keepers: list[asyncio.Task[None]] = []
         self._is_behind = False
-        self._second = self._busy = 0.0
+        self._second = self._busy = self._expected_rate = 0.0
 
     async def extract(self, job: Job[T], *, apart: bool = False) -> T:
         """With `apart`, or for a page large enough to stall the loop, never in this process."""
-        if apart or self._is_behind or len(job.body) > LARGE_PAGE_BYTES:
-            answer = await self._in_a_process(job)
+        apart = apart or len(job.body) > LARGE_PAGE_BYTES
+        if apart or self._is_behind:
+            answer = await self._in_a_process(job, alone=apart)
         else:
             answer = self._in_the_loop(job)
         if isinstance(answer, str):
             raise ExtractionError(f"extraction failed: {answer}")
         return answer
+
+    def expect(self, pages: int, requests_per_minute: float | None) -> None:
+        """Of one more site. Processes take a while to start, so they do before the loop is sure to fall behind."""
+        self._expected_rate += min(pages / _SECONDS_OF_A_RUSH, (requests_per_minute or math.inf) / 60)
+        if self._expected_rate > _PAGES_A_SECOND_IN_THE_LOOP and _cores() > 1:
+            self._is_behind = True
+            self._start_keepers()
 
     async def close(self) -> None:
         for keeper in self._keepers:
@@ -76,36 +94,61 @@ class Extractors:
         self._is_behind = self._busy > _BUSY_SECONDS and _cores() > 1
         return answer
 
-    async def _in_a_process(self, job: Job[T]) -> T | str:
-        while len(self._keepers) < (min(_cores(), _MOST_PROCESSES) if self._is_behind else 1):
-            self._keepers.append(asyncio.create_task(self._keep_a_process()))
-        ticket = _Ticket(job, asyncio.get_running_loop().create_future())
-        self._tickets.put_nowait(ticket)
+    async def _in_a_process(self, job: Job[T], *, alone: bool) -> T | str:
+        self._start_keepers()
+        ticket = _Ticket(job, asyncio.get_running_loop().create_future(), alone)
+        self._waiting.append(ticket)
+        self._has_work.set()
         answer: T | str = await ticket.answer
         return answer
 
+    def _start_keepers(self) -> None:
+        while len(self._keepers) < (min(_cores(), _MOST_PROCESSES) if self._is_behind else 1):
+            self._keepers.append(asyncio.create_task(self._keep_a_process()))
+
+    async def _next_parcel(self) -> _Parcel:
+        while not (parcel := self._pack()):
+            self._has_work.clear()
+            await self._has_work.wait()
+        return parcel
+
+    def _pack(self) -> _Parcel:
+        """Of what is waiting already, so that no page is held back for company."""
+        parcel: _Parcel = []
+        while self._waiting and len(parcel) < _JOBS_IN_A_PARCEL:
+            if parcel and (parcel[0].goes_alone or self._waiting[0].goes_alone):
+                break
+            if not (ticket := self._waiting.popleft()).answer.done():  # its crawl may have been stopped
+                parcel.append(ticket)
+        return parcel
+
     async def _keep_a_process(self) -> None:
+        sent: deque[_Parcel] = deque()
         while True:
-            sent = deque([await self._tickets.get()])
-            if sent[0].answer.done():  # its crawl has been stopped
-                continue
             try:
                 await self._work_until_death(sent)
-            except TimeoutError:
-                if not (answer := sent.popleft().answer).done():
-                    answer.set_exception(TooSlowError(f"extraction failed: it took more than {self._time_limit:g} s"))
-            except (OSError, asyncio.IncompleteReadError):
-                # The oldest job was under way. It gets one more chance, as the process may have been killed for
-                # another reason.
-                if sent and sent[0].has_killed:
-                    _answer(sent.popleft(), "the page kills its extraction process")
-                elif sent:
-                    sent[0].has_killed = True
-            for ticket in sent:
-                if not ticket.answer.done():
-                    self._tickets.put_nowait(ticket)
+            except (OSError, asyncio.IncompleteReadError) as error:
+                if sent:
+                    self._blame(sent[0], was_slow=isinstance(error, TimeoutError))
+            self._waiting.extend(chain.from_iterable(sent))
+            self._has_work.set()
+            sent = deque([await self._next_parcel()])
 
-    async def _work_until_death(self, sent: deque[_Ticket]) -> None:
+    def _blame(self, under_way: _Parcel, *, was_slow: bool) -> None:
+        """Only a page that was alone. It may kill one process, which could have died for another reason."""
+        for ticket in under_way:
+            ticket.goes_alone = True
+        suspect, *others = under_way
+        if others or suspect.answer.done():
+            return
+        if was_slow:
+            suspect.answer.set_exception(TooSlowError(f"extraction failed: it took more than {self._time_limit:g} s"))
+        elif suspect.has_killed:
+            suspect.answer.set_result("the page kills its extraction process")
+        else:
+            suspect.has_killed = True
+
+    async def _work_until_death(self, sent: deque[_Parcel]) -> None:
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
@@ -132,23 +175,24 @@ class Extractors:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         )
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, sent: deque[_Ticket]) -> None:
-        writer.write(frame(tuple(sent[0].job)))
+    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, sent: deque[_Parcel]) -> None:
+        writer.writelines(map(_framed, sent))
         while True:
-            while not sent or (len(sent) < _JOBS_IN_A_PROCESS and not self._tickets.empty()):
-                sent.append(await self._tickets.get())
+            while len(sent) < _PARCELS_IN_A_PROCESS and (parcel := self._pack() if sent else await self._next_parcel()):
+                sent.append(parcel)
                 if writer.is_closing():
                     raise ConnectionResetError
-                writer.write(frame(tuple(sent[-1].job)))
+                writer.write(_framed(parcel))
             async with asyncio.timeout(self._time_limit):
                 (size,) = FRAME_HEAD.unpack(await reader.readexactly(FRAME_HEAD.size))
-                answer = pickle.loads(await reader.readexactly(size))
-            _answer(sent.popleft(), answer)
+                answers = pickle.loads(await reader.readexactly(size))
+            for ticket, answer in zip(sent.popleft(), answers, strict=True):
+                if not ticket.answer.done():
+                    ticket.answer.set_result(answer)
 
 
-def _answer(ticket: _Ticket, answer: object) -> None:
-    if not ticket.answer.done():  # its crawl may have been stopped
-        ticket.answer.set_result(answer)
+def _framed(parcel: _Parcel) -> bytes:
+    return frame([tuple(ticket.job) for ticket in parcel])
 
 
 def _cores() -> int:

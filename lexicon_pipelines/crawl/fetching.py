@@ -23,7 +23,8 @@ from lexicon_pipelines.tasks import alongside, task_group, to_the_end
 
 MOST_LOSSES = 5  # workers that a batch may lose in a row, with no page saved in between
 
-_MOST_WAITING_FOR_A_RETRY = 100  # for each worker; bounds what a site that is down gets before it is given up
+# For each worker, pages that wait for extraction or a retry. Bounds what a site gets between going down and failing.
+_MOST_WAITING = 100
 
 
 class Fetching:
@@ -76,7 +77,7 @@ class Fetching:
         slot = WorkerSlot(f"{process_id}/{self._crawl.id}/{kind.name}/{number}", self._crawl.id, process_id, kind.name)
         site_limit = self._crawl.plan.settings.rate_limit.concurrent
         concurrency = min(kind.concurrency or site_limit, site_limit)
-        permits, unfinished = asyncio.Semaphore(concurrency), asyncio.Semaphore(concurrency + _MOST_WAITING_FOR_A_RETRY)
+        permits, unfinished = asyncio.Semaphore(concurrency), asyncio.Semaphore(concurrency + _MOST_WAITING)
         async with task_group() as visits:
             while claim := await self._engine.database.awrite(batches.claim, slot, uuid.uuid4().hex):
                 self._saver.expect(claim)

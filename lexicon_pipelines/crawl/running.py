@@ -21,14 +21,19 @@ _SECONDS_AWAY_AFTER_A_FAILURE = 10
 
 
 async def crawl_sites(
-    engine: Engine, plans: Iterable[Plan], stages: Collection[Stage], deliver: Callable[[SiteResult], None]
+    engine: Engine,
+    plans: Iterable[Plan],
+    stages: Collection[Stage],
+    deliver: Callable[[SiteResult], None],
+    *,
+    early: bool = False,
 ) -> None:
-    """Sites start in order of priority. Each plan gets one result."""
+    """Sites start in order of priority. Each plan gets one final result, and with `early` perhaps one before it."""
     waiting = sorted(plans, key=lambda plan: -plan.settings.priority)[::-1]
 
     async def take_turns() -> None:
         while waiting:
-            deliver(await SiteRun(engine, waiting.pop(), stages).run())
+            deliver(await SiteRun(engine, waiting.pop(), stages).run(deliver if early else None))
 
     async with task_group() as group:
         for _ in range(min(len(waiting), SITES_AT_ONCE)):

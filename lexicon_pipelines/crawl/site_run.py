@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
 from lexicon_pipelines.config.plan import Plan
 from lexicon_pipelines.crawl import joining
@@ -28,6 +29,8 @@ from lexicon_pipelines.tasks import alongside
 
 log = logging.getLogger(__name__)
 
+_SECONDS_OF_A_SHORT_FETCH = 5
+
 
 class SiteRun:
     """With `helps`, takes part in that crawl as one more worker."""
@@ -43,6 +46,7 @@ class SiteRun:
         self._result = SiteResult(plan.key, stages=stages)
         self._member: Member | None = None
         self._is_stopped = False
+        self._deliver_early: Callable[[SiteResult], None] | None = None
 
     @property
     def has_joined(self) -> bool:
@@ -55,8 +59,12 @@ class SiteRun:
         if self._member:
             self._member.interrupt(StoppedError("cancelled"))
 
-    async def run(self) -> SiteResult:
-        """A failure of the site is part of the result. Only a failure of the database is raised."""
+    async def run(self, deliver_early: Callable[[SiteResult], None] | None = None) -> SiteResult:
+        """A failure of the site is part of the result. Only a failure of the database is raised.
+
+        When fetching takes long, `deliver_early` gets a result for the stages before it.
+        """
+        self._deliver_early = deliver_early
         with about(site=self._plan.key):
             return await self._run()
 
@@ -182,7 +190,11 @@ class SiteRun:
                 return
             STEPS.info("%s: choosing the pages that are due", self._plan.key)
             if not crawl.plan.steps:
-                await Batcher(self._engine, crawl, lambda: self._fetcher_for(crawl)).batch_listed_pages()
+                due = await Batcher(self._engine, crawl, lambda: self._fetcher_for(crawl)).batch_listed_pages()
+                if Stage.FETCH in self._stages:
+                    self._engine.extractors_for(crawl.plan).expect(
+                        due, crawl.plan.settings.rate_limit.requests_per_minute
+                    )
             elif not await Workflow(self._engine, crawl, self._fetcher_for(crawl)).next_round():
                 await self._database.awrite(batches.conclude_round, crawl, self._engine.presence.id, 0)
 
@@ -195,6 +207,8 @@ class SiteRun:
         async with AsyncExitStack() as stack:
             if Stage.WRITE in self._stages:
                 await stack.enter_async_context(alongside(keep_writing(self._engine, crawl, self._plan.output)))
+            if self._deliver_early and not (crawl.plan.steps or crawl.plan.follows_links):  # those discover as they go
+                await stack.enter_async_context(alongside(self._tell_early(crawl, self._deliver_early)))
             await fetch_in_rounds(self._engine, crawl, self._fetcher_for(crawl))
         await self._database.awrite(crawls.end_fetching, crawl.id)
         await self._current(member)
@@ -202,6 +216,13 @@ class SiteRun:
             await self._database.awrite(crawls.complete, crawl.id)
         while await self._database.awrite(crawls.prune_history, crawl.site_id, crawl.plan.history_retention):
             pass
+
+    async def _tell_early(self, crawl: CrawlRecord, deliver: Callable[[SiteResult], None]) -> None:
+        await asyncio.sleep(_SECONDS_OF_A_SHORT_FETCH)
+        if self._result.passed and not self._result.told_early:
+            report = await self._database.aread(reports.report, crawl.id)
+            deliver(replace(self._result, passed=list(self._result.passed), report=report, is_final=False))
+            self._result.told_early = tuple(self._result.passed)
 
     async def _write(self) -> None:
         assert self._crawl is not None

@@ -28,3 +28,5 @@ class SiteResult:
     was_stopped: bool = False
     report: Report | None = None
     written: Written | None = None
+    is_final: bool = True  # or the site is still being fetched
+    told_early: Collection[Stage] = ()  # the stages that a result before this one has named as passed

@@ -21,7 +21,6 @@ from lexicon_pipelines.net.answers import Answer, FetchError, RefusedError
 from lexicon_pipelines.net.bodies import GZIP_MAGIC, Reading, decoded
 from lexicon_pipelines.net.cache_status import cache_status
 from lexicon_pipelines.net.calls import Call
-from lexicon_pipelines.net.exchange import Fetched
 from lexicon_pipelines.net.fetcher import Conditions, Fetcher
 from lexicon_pipelines.net.retries import may_pass, with_retries
 from lexicon_pipelines.output import raw
@@ -33,6 +32,7 @@ from lexicon_pipelines.workflows.requests import Inquiry
 from lexicon_pipelines.workflows.values import secrets_of
 
 _MOST_SLOW_PAGES = 3
+_SMALL_BODY_BYTES = 512 * 1024  # the next request need not wait for such a page's extraction
 
 
 class Visitor:
@@ -62,16 +62,23 @@ class Visitor:
         """The caller has taken the permit for the first attempt. None is held while a retry waits."""
         attempts: list[Attempt] = []
         answers_before = self._outage.answers  # by the end of the first attempt, which may wait long for its turn
+        has_permit = True
+
+        def hand_back() -> None:
+            nonlocal has_permit
+            if has_permit:
+                has_permit = False
+                permits.release()
 
         async def attempt() -> Content | None:
-            nonlocal answers_before
+            nonlocal answers_before, has_permit
             if is_retry := bool(attempts):
-                await permits.acquire()
+                has_permit = await permits.acquire()
             try:
                 await check_admitted(self._fetcher, page.url)
-                return await self._request(page, attempts, is_suspect, inquiry)
+                return await self._request(page, attempts, is_suspect, inquiry, hand_back)
             finally:
-                permits.release()
+                hand_back()
                 if not is_retry:
                     answers_before = self._outage.answers
 
@@ -99,7 +106,12 @@ class Visitor:
             deliver(Result(page, PageStatus.DONE, attempts, content))
 
     async def _request(
-        self, page: KnownPage, attempts: list[Attempt], is_suspect: bool, inquiry: Inquiry | None
+        self,
+        page: KnownPage,
+        attempts: list[Attempt],
+        is_suspect: bool,
+        inquiry: Inquiry | None,
+        hand_back: Callable[[], None],
     ) -> Content | None:
         call, made = inquiry.call() if inquiry else self._call, len(attempts)
         conditions = self._conditions(page, inquiry) if call.method == "GET" else None
@@ -110,7 +122,11 @@ class Visitor:
                 if answer.status == 304:
                     return None
                 rules = self._rules.for_page(page.url, answer.url)
-                findings = await self._read(page, fetched, rules.wishes, is_suspect)
+                body = fetched.body.read()
+                fetched.body.close()
+                if inquiry is None and len(body) <= _SMALL_BODY_BYTES:  # an inquiry may have documents to download
+                    hand_back()
+                findings = await self._read(page, answer, body, rules.wishes, is_suspect)
         except FetchError as error:
             attempts[made:] = [_attempt(error.answer, error)]
             self._outage.note_failure(error)
@@ -135,9 +151,8 @@ class Visitor:
         validators = {"if-none-match": page.etag, "if-modified-since": page.last_modified}
         return Conditions(page.final_url, {name: value for name, value in validators.items() if value})
 
-    async def _read(self, page: KnownPage, fetched: Fetched, wishes: Wishes, is_suspect: bool) -> Findings:
-        answer, body, plan = fetched.answer, fetched.body.read(), self._plan
-        fetched.body.close()
+    async def _read(self, page: KnownPage, answer: Answer, body: bytes, wishes: Wishes, is_suspect: bool) -> Findings:
+        plan = self._plan
         arguments = (answer.url, answer.headers.get("content-type"), wishes)
         apart = is_suspect or wishes.text or plan.has_untrusted_selectors
         if body.startswith(GZIP_MAGIC):

@@ -107,7 +107,8 @@ def _materialise(
             plans.append(planner.plan(key, database))
         except ConfigError as error:
             watch.results[key] = SiteResult(key, stages=stages, error=str(error))
-    crawl = BackgroundCrawl(environment, database, crawling(plans, stages), planner.config.settings)
+    work = crawling(plans, stages, early=not partition_keys)
+    crawl = BackgroundCrawl(environment, database, work, planner.config.settings)
     with winding_up(crawl, context, watch):
         for result in results_of(crawl, context, watch):
             if not partition_keys:  # while other sites are being fetched, since a thousand take Dagster a minute
@@ -140,7 +141,7 @@ def _carry_out_jobs(
 def _conclude(context: AssetExecutionContext, results: Sequence[SiteResult]) -> Iterator[Any]:
     failed = [result for result in results if result.error]
     for result in failed if not _partition_keys(context) else ():
-        missed = [AssetKey(stage.value) for stage in result.stages if stage not in result.passed]
+        missed = [AssetKey(stage.value) for stage in result.stages if stage not in (*result.passed, *result.told_early)]
         announce_partition(context, result.key, missed)
     judged = {result.key: result.report for result in results if result.report and result.passed}
     yield from checks.evaluate(context.selected_asset_check_keys, judged)
@@ -165,7 +166,8 @@ def _output(context: AssetExecutionContext, stage: Stage, results: Sequence[Site
 
 def materialisations(result: SiteResult) -> Iterator[AssetMaterialization]:
     for stage in result.passed:
-        yield AssetMaterialization(stage.value, partition=result.key, metadata=metadata_for(stage, result))
+        if stage not in result.told_early:
+            yield AssetMaterialization(stage.value, partition=result.key, metadata=metadata_for(stage, result))
 
 
 def _failure(failed: Sequence[SiteResult], total: int) -> Failure:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from sqlalchemy import Connection
+
 from lexicon_pipelines.config.loading import Config, load_config
 from lexicon_pipelines.config.settings import Jobs
 from lexicon_pipelines.crawl.engine import Engine
@@ -19,11 +21,13 @@ from lexicon_pipelines.jobs.plans import plan_for_job
 from lexicon_pipelines.jobs.shedding import stop_lowest_job
 from lexicon_pipelines.logs import STEPS, about
 from lexicon_pipelines.store import jobs, websites
-from lexicon_pipelines.store.jobs import JobRecord
+from lexicon_pipelines.store.jobs import JobRecord, JobSiteRecord
 from lexicon_pipelines.store.machines import MemoryUse, Pressure
 from lexicon_pipelines.store.states import JobStatus
+from lexicon_pipelines.store.websites import WebsiteRecord
 from lexicon_pipelines.tasks import task_group
 
+_JOBS_IN_A_TRANSACTION = 50
 _SECONDS_BETWEEN_LOOKS = 0.3
 _SECONDS_BETWEEN_PROGRESS_LINES = 5
 _SECONDS_TO_WIND_UP = 3  # a cancelled job ends by then, even if a large site is still being written
@@ -70,8 +74,7 @@ class _Runner:
             if new and self._engine.memory.pressure is Pressure.NORMAL:
                 config = await asyncio.to_thread(load_config, self._engine.environment.config_file)
                 self._policy = config.settings.jobs
-                for job in new:
-                    await self._take(job, config)
+                await self._take(new, config)
             elif not self._errands:
                 return
             await self._save_progress()
@@ -84,15 +87,28 @@ class _Runner:
             await self._database.awrite(stop_lowest_job, memory.use, memory.policy)
             await self._engine.coordination.announce_logs()
 
-    async def _take(self, job: JobRecord, config: Config) -> None:
-        process_id = self._engine.presence.id
-        if not await self._database.awrite(lifecycle.begin, job.id, self._dispatch, self._run_id, process_id):
-            return
-        self._taken.add(job.id)
-        sites = [s for s in (await self._database.aread(jobs.sites, [job.id]))[job.id] if s.status == JobStatus.PENDING]
-        registered = await self._database.aread(websites.of_keys, [site.key for site in sites])
+    async def _take(self, new: list[JobRecord], config: Config) -> None:
+        """Together, since each trip to the database would wait behind the work of the jobs before."""
+        begun: set[str] = set()
+        job_ids = sorted(job.id for job in new)  # one order of locks for everyone
+        for first in range(0, len(job_ids), _JOBS_IN_A_TRANSACTION):
+            begun |= await self._database.awrite(self._begin, job_ids[first : first + _JOBS_IN_A_TRANSACTION])
+        self._taken |= begun
+        sites = await self._database.aread(jobs.sites, begun)
+        registered = await self._database.aread(websites.of_keys, [site.key for own in sites.values() for site in own])
+        for job in (job for job in new if job.id in begun):
+            await self._add_errands(job, sites[job.id], registered, config)
+            self._start_errands()
+
+    def _begin(self, connection: Connection, job_ids: list[str]) -> set[str]:
+        own = (self._dispatch, self._run_id, self._engine.presence.id)
+        return {job_id for job_id in job_ids if lifecycle.begin(connection, job_id, *own)}
+
+    async def _add_errands(
+        self, job: JobRecord, sites: list[JobSiteRecord], registered: list[WebsiteRecord], config: Config
+    ) -> None:
         plans = []
-        for site in sites:
+        for site in (site for site in sites if site.status == JobStatus.PENDING):
             same_key = [website for website in registered if website.key == site.key]
             try:
                 plans.append(plan_for_job(job, site, same_key, config, self._engine.environment.output))
@@ -102,7 +118,6 @@ class _Runner:
             errand = self._errands.add(job, plan)
             if errand.run and errand.is_open:
                 await self._database.awrite(lifecycle.begin_site, job.id, self._dispatch, plan.key)
-        self._start_errands()
 
     def _start_errands(self) -> None:
         if self._engine.stopped_at is None:
@@ -116,7 +131,7 @@ class _Runner:
         key = errand.plan.key
         for job_id in list(errand.jobs):
             await self._database.awrite(lifecycle.begin_site, job_id, self._dispatch, key)
-        result = await run.run()
+        result = await run.run(deliver_early=self._deliver)
         errand.is_open = False
         await self._engine.job_logs.save()
         await self._engine.tally.save()

@@ -2,6 +2,7 @@ import asyncio
 import sys
 from functools import partial
 
+import psutil
 import pytest
 
 from lexicon_pipelines.crawl import engine, extractors
@@ -10,6 +11,8 @@ from lexicon_pipelines.crawl.extractors import ExtractionError, Extractors
 from lexicon_pipelines.extract import extract_page
 from tests.support.crawler import on_sqlite
 from tests.support.site import page
+
+on_several_cores = pytest.mark.skipif(extractors._cores() < 2, reason="one core extracts in the loop")
 
 FRAGILE_PROGRAM = """
 import os, signal, socket, sys, time
@@ -28,11 +31,11 @@ extraction_process.serve(socket.socket(fileno=int(sys.argv[1])))
 FRAGILE = (sys.executable, "-c", FRAGILE_PROGRAM)
 
 
-async def titles_or_errors(pool, titles):
+async def titles_or_errors(pool, titles, apart=True):
     async def extract(title):
         job = Job(extract_page, f"<title>{title}</title>".encode(), ("http://127.0.0.1/",))
         try:
-            return (await pool.extract(job, apart=True)).title
+            return (await pool.extract(job, apart=apart)).title
         except ExtractionError as error:
             return str(error)
 
@@ -52,6 +55,35 @@ async def test_a_page_that_kills_its_process_fails_alone():
 async def test_a_page_that_never_ends_fails_alone():
     found = await titles_or_errors(Extractors(FRAGILE, time_limit=4), ["endless", "After"])
     assert found == ["extraction failed: it took more than 4 s", "After"]
+
+
+@on_several_cores
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("culprit", "cause"), [("deadly", "the page kills its extraction process"), ("endless", "it took more than 4 s")]
+)
+async def test_the_pages_that_shared_its_parcel_are_spared(culprit, cause):
+    pool = Extractors(FRAGILE, time_limit=4)
+    pool.expect(100_000, None)
+    titles = [f"Page {number}" for number in range(70)]
+    found = await titles_or_errors(pool, [*titles[:5], culprit, *titles[5:]], apart=False)
+    assert found == [*titles[:5], f"extraction failed: {cause}", *titles[5:]]
+
+
+@on_several_cores
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("sites", "pages", "per_minute", "starts"),
+    [(1, 500, None, False), (1, 10**6, 300, False), (1, 5000, None, True), (100, 200, 300, True)],
+)
+async def test_processes_start_ahead_only_of_many_pages_a_second(sites, pages, per_minute, starts):
+    pool, before = Extractors(), set(psutil.Process().children())
+    for _ in range(sites):
+        pool.expect(pages, per_minute)
+    await asyncio.sleep(0)
+    started = set(psutil.Process().children()) - before
+    await pool.close()
+    assert bool(started) == starts
 
 
 @on_sqlite

@@ -1,8 +1,11 @@
+import threading
+
 import dagster as dg
 import pytest
 
 from lexicon_pipelines.definitions import LexiconResource, build_definitions, defs
 from tests.support.site import Reply, page
+from tests.support.waiting import until
 
 ASSETS = ["sitemap_urls", "url_batches", "page_metadata", "domain_segments"]
 
@@ -95,6 +98,28 @@ def test_the_command_lines_failed_site_is_red_and_is_retried_as_it_was_asked_for
     broken.fill(3)
     assert dagster.materialise(broken.key).success
     assert list(lexicon.rows(broken, output=tmp_path / "elsewhere")) == ["/p/0", "/p/2"]
+
+
+def test_the_first_two_assets_of_a_slow_site_are_materialised_once_while_it_is_fetched(lexicon, dagster, new_site):
+    slow, quick, go_on = new_site(), new_site(), threading.Event()
+    slow.fill(2)
+    quick.fill(1)
+    slow["/p/1"] = lambda _: go_on.wait(60) and page("At last")
+    command = lexicon.start("crawl", slow.origin, quick.origin)
+
+    def times_materialised():
+        wanted = (dg.AssetRecordsFilter(dg.AssetKey(name), asset_partitions=[slow.key]) for name in ASSETS)
+        return [len(dagster.instance.fetch_materializations(each, limit=9).records) for each in wanted]
+
+    until(lambda: times_materialised() == [1, 1, 0, 0])
+    assert (
+        dagster.metadata("sitemap_urls", slow.key)["urls"],
+        dagster.metadata("url_batches", slow.key)["pages_due"],
+    ) == (2, 2)
+    go_on.set()
+    command.wait()
+    assert times_materialised() == [1, 1, 1, 1]
+    assert dagster.metadata("page_metadata", slow.key)["done"] == 2
 
 
 def test_a_partition_that_is_no_key_names_the_right_one(dagster):
