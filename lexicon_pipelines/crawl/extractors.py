@@ -29,6 +29,7 @@ _PARCELS_IN_A_PROCESS = 2  # so that it does not idle while the loop is busy
 _BUSY_SECONDS = 0.25  # of extraction in the loop within one second
 _PAGES_A_SECOND_IN_THE_LOOP = 200  # about what takes that long
 _SECONDS_OF_A_RUSH = 5  # a shorter one is not worth a process
+_MOST_ROUNDS_BEHIND = 30  # parcels in a row that a process takes with others left waiting
 _TIME_LIMIT = 60.0
 UNTRUSTED_TIME_LIMIT = 5.0
 
@@ -60,7 +61,7 @@ class Extractors:
         self._has_work = asyncio.Event()
         self._keepers: list[asyncio.Task[None]] = []
         self._is_behind = False
-        self._second = self._busy = self._expected_rate = 0.0
+        self._second = self._busy = self._expected_rate = self._expected_until = 0.0
 
     async def extract(self, job: Job[T], *, apart: bool = False) -> T:
         """With `apart`, or for a page large enough to stall the loop, never in this process."""
@@ -75,10 +76,15 @@ class Extractors:
 
     def expect(self, pages: int, requests_per_minute: float | None) -> None:
         """Of one more site. Processes take a while to start, so they do before the loop is sure to fall behind."""
+        if (now := time.monotonic()) > self._expected_until:
+            self._expected_rate, self._expected_until = 0, now + _SECONDS_OF_A_RUSH
         self._expected_rate += min(pages / _SECONDS_OF_A_RUSH, (requests_per_minute or math.inf) / 60)
-        if self._expected_rate > _PAGES_A_SECOND_IN_THE_LOOP and _cores() > 1:
-            self._is_behind = True
-            self._start_keepers()
+        if self._expected_rate > _PAGES_A_SECOND_IN_THE_LOOP:
+            self._use_every_core()
+
+    @property
+    def has_room(self) -> bool:
+        return len(self._waiting) < _JOBS_IN_A_PARCEL * _PARCELS_IN_A_PROCESS
 
     async def close(self) -> None:
         for keeper in self._keepers:
@@ -91,19 +97,25 @@ class Extractors:
         if (second := time.monotonic() // 1) != self._second:
             self._second, self._busy = second, 0
         self._busy += min(time.thread_time() - started, _BUSY_SECONDS / 10)  # one slow import is no trend
-        self._is_behind = self._busy > _BUSY_SECONDS and _cores() > 1
+        if self._busy > _BUSY_SECONDS:
+            self._use_every_core()
         return answer
 
     async def _in_a_process(self, job: Job[T], *, alone: bool) -> T | str:
-        self._start_keepers()
+        self._keep_processes(1)
         ticket = _Ticket(job, asyncio.get_running_loop().create_future(), alone)
         self._waiting.append(ticket)
         self._has_work.set()
         answer: T | str = await ticket.answer
         return answer
 
-    def _start_keepers(self) -> None:
-        while len(self._keepers) < (min(_cores(), _MOST_PROCESSES) if self._is_behind else 1):
+    def _use_every_core(self) -> None:
+        if _cores() > 1:
+            self._is_behind = True
+            self._keep_processes(min(_cores(), _MOST_PROCESSES))
+
+    def _keep_processes(self, count: int) -> None:
+        while len(self._keepers) < count:
             self._keepers.append(asyncio.create_task(self._keep_a_process()))
 
     async def _next_parcel(self) -> _Parcel:
@@ -176,13 +188,18 @@ class Extractors:
         )
 
     async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, sent: deque[_Parcel]) -> None:
-        writer.writelines(map(_framed, sent))
+        rounds_behind = 0
+        for parcel in sent:
+            writer.write(_framed(parcel))
         while True:
             while len(sent) < _PARCELS_IN_A_PROCESS and (parcel := self._pack() if sent else await self._next_parcel()):
                 sent.append(parcel)
                 if writer.is_closing():
                     raise ConnectionResetError
                 writer.write(_framed(parcel))
+            rounds_behind = rounds_behind + 1 if self._waiting else 0
+            if rounds_behind == _MOST_ROUNDS_BEHIND:
+                self._use_every_core()
             async with asyncio.timeout(self._time_limit):
                 (size,) = FRAME_HEAD.unpack(await reader.readexactly(FRAME_HEAD.size))
                 answers = pickle.loads(await reader.readexactly(size))

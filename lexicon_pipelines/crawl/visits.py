@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from lexicon_pipelines.config.plan import Plan
 from lexicon_pipelines.config.steps import Method, Step
@@ -31,8 +32,10 @@ from lexicon_pipelines.store.states import PageStatus
 from lexicon_pipelines.workflows.requests import Inquiry
 from lexicon_pipelines.workflows.values import secrets_of
 
+T = TypeVar("T")
+
 _MOST_SLOW_PAGES = 3
-_SMALL_BODY_BYTES = 512 * 1024  # the next request need not wait for such a page's extraction
+_SMALL_BODY_BYTES = 512 * 1024
 
 
 class Visitor:
@@ -44,6 +47,9 @@ class Visitor:
         self._extractors = extractors
         self._outage = outage
         self._slow_pages = 0
+        self._unpacking = asyncio.Semaphore(
+            plan.settings.rate_limit.concurrent
+        )  # a small body may unpack to a huge one
         self._call = Call(renders=plan.settings.render)
         self._rules = PageRules(plan.settings, plan.metadata_rules, step)
         self._scraper = Scraper(plan, fetcher)
@@ -122,11 +128,13 @@ class Visitor:
                 if answer.status == 304:
                     return None
                 rules = self._rules.for_page(page.url, answer.url)
-                body = fetched.body.read()
-                fetched.body.close()
-                if inquiry is None and len(body) <= _SMALL_BODY_BYTES:  # an inquiry may have documents to download
+                with fetched.body:
+                    body = fetched.body.read()
+                apart = is_suspect or rules.wishes.text or self._plan.has_untrusted_selectors
+                # The next request need not wait for a quick extraction. An inquiry may have documents to download.
+                if not (apart or inquiry) and self._is_quick(body):
                     hand_back()
-                findings = await self._read(page, answer, body, rules.wishes, is_suspect)
+                findings = await self._read(page, answer, body, rules.wishes, apart)
         except FetchError as error:
             attempts[made:] = [_attempt(error.answer, error)]
             self._outage.note_failure(error)
@@ -142,6 +150,9 @@ class Visitor:
         digest = rules.digest + inquiry.digest if is_whole else ""  # which makes the page due again
         return responses.content_of(answer, replace(findings, metadata=metadata), digest)
 
+    def _is_quick(self, body: bytes) -> bool:
+        return len(body) <= _SMALL_BODY_BYTES and self._extractors.has_room and not self._plan.settings.store_html
+
     def _conditions(self, page: KnownPage, inquiry: Inquiry | None) -> Conditions | None:
         options = self._plan.options
         if options.full or options.warm or page.final_url is None or not (page.etag or page.last_modified):
@@ -151,22 +162,29 @@ class Visitor:
         validators = {"if-none-match": page.etag, "if-modified-since": page.last_modified}
         return Conditions(page.final_url, {name: value for name, value in validators.items() if value})
 
-    async def _read(self, page: KnownPage, answer: Answer, body: bytes, wishes: Wishes, is_suspect: bool) -> Findings:
+    async def _read(self, page: KnownPage, answer: Answer, body: bytes, wishes: Wishes, apart: bool) -> Findings:
+        if not body.startswith(GZIP_MAGIC):
+            return await self._read_unpacked(page, answer, body, wishes, apart)
+        job = _job(read_packed_html, answer, body, wishes)
+        if answer.media_type == "text/html" and (findings := await self._extractors.extract(job, apart=apart)):
+            return findings
+        async with self._unpacking:
+            return await self._read_unpacked(page, answer, await decoded(body, answer, responses.PAGE), wishes, apart)
+
+    async def _read_unpacked(
+        self, page: KnownPage, answer: Answer, body: bytes, wishes: Wishes, apart: bool
+    ) -> Findings:
         plan = self._plan
-        arguments = (answer.url, answer.headers.get("content-type"), wishes)
-        apart = is_suspect or wishes.text or plan.has_untrusted_selectors
-        if body.startswith(GZIP_MAGIC):
-            if answer.media_type == "text/html" and (
-                findings := await self._extractors.extract(Job(read_packed_html, body, arguments), apart=apart)
-            ):
-                return findings
-            body = await decoded(body, answer, responses.PAGE)
         if not self._reads_json and not responses.is_html(answer, body):
             return Findings(Metadata())
         read, suffix = (read_json, ".json") if self._reads_json else (read_html, ".html")
         if plan.settings.store_html:
             await asyncio.to_thread(raw.save_page, SiteFolder(plan.output, plan.key), page.url, body, suffix)
-        return await self._extractors.extract(Job(read, body, arguments), apart=apart)
+        return await self._extractors.extract(_job(read, answer, body, wishes), apart=apart)
+
+
+def _job(read: Callable[..., T], answer: Answer, body: bytes, wishes: Wishes) -> Job[T]:
+    return Job(read, body, (answer.url, answer.headers.get("content-type"), wishes))
 
 
 def _reading_for(plan: Plan, step: Step | None) -> Reading:

@@ -1,5 +1,6 @@
 import asyncio
 import sys
+import time
 from functools import partial
 
 import psutil
@@ -11,6 +12,7 @@ from lexicon_pipelines.crawl.extractors import ExtractionError, Extractors
 from lexicon_pipelines.extract import extract_page
 from tests.support.crawler import on_sqlite
 from tests.support.site import page
+from tests.support.waiting import until
 
 on_several_cores = pytest.mark.skipif(extractors._cores() < 2, reason="one core extracts in the loop")
 
@@ -84,6 +86,34 @@ async def test_processes_start_ahead_only_of_many_pages_a_second(sites, pages, p
     started = set(psutil.Process().children()) - before
     await pool.close()
     assert bool(started) == starts
+
+
+@on_several_cores
+@pytest.mark.anyio
+@pytest.mark.parametrize(("pages", "has_company"), [(10, False), (100, True)])
+async def test_a_process_gets_company_when_pages_keep_waiting_for_it(pages, has_company):
+    pool, before = Extractors(), set(psutil.Process().children())
+    job = Job(extract_page, b"<title>A</title>", ("http://127.0.0.1/",))
+    await asyncio.gather(*(pool.extract(job, apart=True) for _ in range(pages)))
+    started = set(psutil.Process().children()) - before
+    await pool.close()
+    assert (len(started) > 1) == has_company
+
+
+@on_sqlite
+@on_several_cores
+@pytest.mark.parametrize(("settings", "least", "most"), [({}, 30, 170), ({"content": True}, 2, 2)])
+def test_only_a_bounded_number_of_quick_pages_is_fetched_ahead_of_extraction(
+    crawler, site, monkeypatch, settings, least, most
+):
+    monkeypatch.setattr(engine, "Extractors", partial(Extractors, FRAGILE))
+    crawler.configure({"rate_limit": {"requests_per_minute": None, "concurrent": 2}, **settings})
+    for path in site.fill(2000):
+        site[path] = page("endless")
+    crawler.start(site)
+    until(lambda: len(site.hits("/p/")) >= least)
+    time.sleep(1)
+    assert len(site.hits("/p/")) <= most
 
 
 @on_sqlite
