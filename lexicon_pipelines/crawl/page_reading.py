@@ -1,10 +1,11 @@
 """All that is read from one page's bytes. An extraction process imports this, so it has to stay light."""
 
 import re
+import struct
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from isal import isal_zlib
+import deflate
 
 from lexicon_pipelines.extract import Metadata, Rule, extract_page
 from lexicon_pipelines.extract.charsets import to_utf8
@@ -13,7 +14,7 @@ from lexicon_pipelines.limits import LARGE_PAGE_BYTES
 if TYPE_CHECKING:
     from lexicon_pipelines.content import MainText
 
-_BROKEN: Any = isal_zlib.error
+_GZIP_END = struct.Struct("<II")  # the checksum and the size of what the last member holds
 _MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<")
 
 
@@ -52,13 +53,18 @@ def read_html(html: bytes, url: str, content_type: str | None, wishes: Wishes) -
 
 
 def read_packed_html(packed: bytes, url: str, content_type: str | None, wishes: Wishes) -> Findings | None:
-    """None unless this is an ordinary page in one sound layer of gzip."""
-    stream = isal_zlib.decompressobj(31)
-    try:
-        html = stream.decompress(packed, LARGE_PAGE_BYTES)
-    except _BROKEN:
+    """None unless this is an ordinary page in one sound layer of gzip.
+
+    libdeflate is a quarter quicker than the streaming reader, but takes only whole files, and only their first member.
+    """
+    checksum, size = _GZIP_END.unpack(packed[-_GZIP_END.size :].rjust(_GZIP_END.size))
+    if not 0 < size <= LARGE_PAGE_BYTES:
         return None
-    is_ordinary = stream.eof and not stream.unused_data and _MARKUP.match(html)
+    try:
+        html = bytes(deflate.gzip_decompress(packed, size))
+    except deflate.DeflateError:
+        return None
+    is_ordinary = deflate.crc32(html) == checksum and _MARKUP.match(html)
     return read_html(html, url, content_type, wishes) if is_ordinary else None
 
 

@@ -52,6 +52,7 @@ def test_large_packed_pages_are_read_as_small_ones_are(crawler, site):
         "/sound": packed,
         "/twice": gzip.compress(packed),
         "/members": gzip.compress(html[:9]) + gzip.compress(html[9:]),
+        "/halves": gzip.compress(b"<html>".ljust(len(html))) + packed,
         "/checksum": packed[:-8] + bytes(8),
         "/huge": gzip.compress(html + b" " * 30_000_000),
         "/cut": packed[:-500],
@@ -59,8 +60,8 @@ def test_large_packed_pages_are_read_as_small_ones_are(crawler, site):
     site.sitemap(list(bodies))
     site.routes |= {path: Reply(body, headers={"Content-Encoding": "gzip"}) for path, body in bodies.items()}
     report = crawler.crawl(site)
-    assert [row["title"] or row["error"] for row in crawler.rows(site).values()] == ["Packed"] * 4 + [
+    assert [row["title"] or row["error"] for row in crawler.rows(site).values()] == ["Packed"] * 5 + [
         "the body is larger than the limit of 25 MB",
         "the body's gzip encoding is broken or cut short",
     ]
-    assert report.traffic.requests == sum(site.hits()[path] for path in bodies) == 7
+    assert report.traffic.requests == sum(site.hits()[path] for path in bodies) == 8
