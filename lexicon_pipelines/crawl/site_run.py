@@ -30,6 +30,7 @@ from lexicon_pipelines.tasks import alongside
 log = logging.getLogger(__name__)
 
 _SECONDS_OF_A_SHORT_FETCH = 5
+_SECONDS_OF_EACH_SITE = 0.1  # among many, even a small site takes a while, and is not worth a second report
 
 
 class SiteRun:
@@ -218,7 +219,7 @@ class SiteRun:
             pass
 
     async def _tell_early(self, crawl: CrawlRecord, deliver: Callable[[SiteResult], None]) -> None:
-        await asyncio.sleep(_SECONDS_OF_A_SHORT_FETCH)
+        await asyncio.sleep(max(_SECONDS_OF_A_SHORT_FETCH, len(self._engine.presence.members) * _SECONDS_OF_EACH_SITE))
         if self._result.passed and not self._result.told_early:
             report = await self._database.aread(reports.report, crawl.id)
             deliver(replace(self._result, passed=list(self._result.passed), report=report, is_final=False))
