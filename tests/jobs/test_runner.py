@@ -8,6 +8,7 @@ import pytest
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.settings import Settings
 from lexicon_pipelines.crawl.background import BackgroundCrawl
+from lexicon_pipelines.crawl.stages import Stage
 from lexicon_pipelines.jobs import lifecycle, websites
 from lexicon_pipelines.jobs.runner import run_jobs
 from lexicon_pipelines.jobs.views import shown
@@ -69,6 +70,27 @@ def test_a_scan_leaves_pending_rows_and_each_site_has_its_result(lexicon, databa
     assert (job.status, job.progress, job.result[good.key].urls) == ("completed", 100, 3)
     assert job.result[bare.key].error.startswith("no sitemap found")
     assert [row["status"] for row in lexicon.rows(good).values()] == ["pending"] * 3
+
+
+def test_a_run_takes_more_jobs_than_fit_in_one_transaction(database, run, site):
+    site.fill(1)
+    job_ids = [submit(database, site.origin) for _ in range(60)]
+    run(*job_ids).join()
+    assert {view(database, job_id).status for job_id in job_ids} == {"completed"}
+    assert site.hits("/p/") == {"/p/0": 1}
+
+
+def test_a_slow_site_that_fails_later_has_its_first_stages_told_once(database, run, site):
+    site.fill(2)
+    site["/p/1"] = Reply(status=429, headers={"Retry-After": "86400"})
+    hold = Hold(site, ["/p/1"])
+    results = filter(None, run(submit(database, site.origin)).follow(1))
+    early = next(results)
+    hold.release()
+    [final] = results
+    assert (early.is_final, early.error, early.report.planned) == (False, None, 2)
+    assert "asks to wait 86400 s" in final.error
+    assert early.passed == list(final.told_early) == final.passed == [Stage.DISCOVER, Stage.BATCH]
 
 
 def test_only_passing_failures_are_retried(database, run, new_site):
