@@ -98,7 +98,7 @@ class _Runner:
         registered = await self._database.aread(websites.of_keys, [site.key for own in sites.values() for site in own])
         for job in (job for job in new if job.id in begun):
             await self._add_errands(job, sites[job.id], registered, config)
-            self._start_errands()
+        self._start_errands()  # only now, so that jobs for one site share its crawl
 
     def _begin(self, connection: Connection, job_ids: list[str]) -> set[str]:
         own = (self._dispatch, self._run_id, self._engine.presence.id)
