@@ -109,7 +109,7 @@ def test_cancelling_stops_only_the_sites_that_no_other_job_wants(lexicon, databa
     leaving, staying = submit(database, shared.origin, own.origin), submit(database, shared.origin)
     for job_ids in [(leaving, staying)] if share_a_run else [(leaving,), (staying,)]:
         run(*job_ids)
-    until(lambda: all(site.progress >= 5 for job in (leaving, staying) for site in view(database, job).result.values()))
+    until(lambda: all(site.progress > 5 for job in (leaving, staying) for site in view(database, job).result.values()))
 
     database.write(lifecycle.cancel, leaving, "ada", None)
     reaches(database, leaving, "cancelled")
