@@ -1,9 +1,8 @@
-import threading
-
 import dagster as dg
 import pytest
 
 from lexicon_pipelines.definitions import LexiconResource, build_definitions, defs
+from tests.support.holding import Hold
 from tests.support.site import Reply, page
 from tests.support.waiting import until
 
@@ -101,10 +100,10 @@ def test_the_command_lines_failed_site_is_red_and_is_retried_as_it_was_asked_for
 
 
 def test_the_first_two_assets_of_a_slow_site_are_materialised_once_while_it_is_fetched(lexicon, dagster, new_site):
-    slow, quick, go_on = new_site(), new_site(), threading.Event()
+    slow, quick = new_site(), new_site()
     slow.fill(2)
     quick.fill(1)
-    slow["/p/1"] = lambda _: go_on.wait(60) and page("At last")
+    hold = Hold(slow, ["/p/1"])
     command = lexicon.start("crawl", slow.origin, quick.origin)
 
     def times_materialised():
@@ -116,7 +115,7 @@ def test_the_first_two_assets_of_a_slow_site_are_materialised_once_while_it_is_f
         dagster.metadata("sitemap_urls", slow.key)["urls"],
         dagster.metadata("url_batches", slow.key)["pages_due"],
     ) == (2, 2)
-    go_on.set()
+    hold.release()
     command.wait()
     assert times_materialised() == [1, 1, 1, 1]
     assert dagster.metadata("page_metadata", slow.key)["done"] == 2
