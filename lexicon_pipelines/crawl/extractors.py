@@ -204,7 +204,7 @@ class Extractors:
                 (size,) = FRAME_HEAD.unpack(await reader.readexactly(FRAME_HEAD.size))
                 answers = pickle.loads(await reader.readexactly(size))
             for ticket, answer in zip(sent.popleft(), answers, strict=True):
-                if not ticket.answer.done():
+                if not ticket.answer.done():  # its crawl may have been stopped
                     ticket.answer.set_result(answer)
 
 

@@ -47,9 +47,8 @@ class Visitor:
         self._extractors = extractors
         self._outage = outage
         self._slow_pages = 0
-        self._unpacking = asyncio.Semaphore(
-            plan.settings.rate_limit.concurrent
-        )  # a small body may unpack to a huge one
+        # A small body, whose permit has been handed back, may unpack to a huge one.
+        self._unpacking = asyncio.Semaphore(plan.settings.rate_limit.concurrent)
         self._call = Call(renders=plan.settings.render)
         self._rules = PageRules(plan.settings, plan.metadata_rules, step)
         self._scraper = Scraper(plan, fetcher)

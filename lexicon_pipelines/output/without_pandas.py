@@ -1,4 +1,4 @@
-"""Arrow imports pandas before it builds its first array, which costs a crawl half a second and 35 MB."""
+"""Arrow imports pandas before it builds its first array, which costs a crawl about half a second."""
 
 import sys
 
