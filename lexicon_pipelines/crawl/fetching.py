@@ -14,7 +14,7 @@ from lexicon_pipelines.crawl.scraping import inquiries_for
 from lexicon_pipelines.crawl.visits import Visitor
 from lexicon_pipelines.net.answers import FetchError, RefusedError
 from lexicon_pipelines.net.fetcher import Fetcher
-from lexicon_pipelines.store import batches
+from lexicon_pipelines.store import batches, crawls
 from lexicon_pipelines.store.batches import Claim, WorkerSlot
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.results import Result
@@ -35,7 +35,7 @@ class Fetching:
         self._engine = engine
         self._crawl = crawl
         self._saver = Saver(engine.database, crawl)
-        self._outage = Outage(self._is_up)
+        self._outage = Outage(partial(engine.database.aread, crawls.follows_a_failure, crawl), self._is_up)
         self._fetcher = fetcher
         self._visitor = Visitor(crawl.plan, fetcher, engine.extractors_for(crawl.plan), self._outage, step)
 

@@ -13,15 +13,18 @@ PAGES_IN_A_ROW = 10
 
 _UNREACHABLE = (Fault.CONNECTION, Fault.TIMEOUT, Fault.DNS)
 
+_Question = Callable[[], Awaitable[bool]]
+
 
 class Outage:
     """Holds back failures that may be an outage, since those leave their rows as they were.
 
-    `is_up` asks for a page that was fine last time.
+    `was_given_up` tells how the site's crawl before this one ended. `is_up` asks for a page that was fine last time.
     """
 
-    def __init__(self, is_up: Callable[[], Awaitable[bool]]) -> None:
+    def __init__(self, was_given_up: _Question, is_up: _Question) -> None:
         self.answers = 0
+        self._was_given_up = was_given_up
         self._is_up = is_up
         self._is_asking = False
         self._held: list[tuple[Result, Callable[[Result], None]]] = []
@@ -54,12 +57,12 @@ class Outage:
         raise SiteError(f"the site is down: {PAGES_IN_A_ROW} pages in a row failed, the last with: {error}")
 
     async def _are_only_broken(self) -> bool:
-        """Pages that failed in an earlier crawl too come last, and so in a row."""
-        if not any(failed.page.failure_may_pass or failed.page.status == PageStatus.FAILED for failed, _ in self._held):
-            return False
+        """Pages that failed before come last, and so in a row. So do those that a crawl was given up short of."""
+        pages = [failed.page for failed, _ in self._held]
+        failed_before = any(page.failure_may_pass or page.status == PageStatus.FAILED for page in pages)
         self._is_asking = True
         try:
-            return await self._is_up()
+            return (failed_before or await self._was_given_up()) and await self._is_up()
         finally:
             self._is_asking = False
 

@@ -78,6 +78,11 @@ def latest(connection: Connection, key: str) -> CrawlRecord | None:
     return _record(row) if row else None
 
 
+def follows_a_failure(connection: Connection, crawl: CrawlRecord) -> bool:
+    earlier = select(Crawl.outcome).where(Crawl.site_id == crawl.site_id, Crawl.id < crawl.id)
+    return connection.scalar(earlier.order_by(Crawl.id.desc()).limit(1)) == Outcome.FAILED
+
+
 def running(connection: Connection, except_sites: Collection[int], at_most: int) -> list[CrawlRecord]:
     """The crawls that have batches and a process that works on them, by priority."""
     has_members = Crawl.site_id.in_(select(Lease.site_id).where(Lease.role == Role.MEMBER))

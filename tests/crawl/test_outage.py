@@ -115,3 +115,13 @@ def test_a_page_that_asks_for_a_long_wait_goes_last_the_next_time(crawler, site)
     assert (site.url("/p/0") in first.error, first.retry_after) == (True, 3600)
     crawler.start(site).wait()
     assert statuses(crawler, site) == ["pending"] + ["done"] * 4
+
+
+@pytest.mark.parametrize("status", [500, 520], ids=["retried", "not retried"])
+def test_a_large_broken_corner_is_passed_by_the_second_crawl(crawler, site, status):
+    crawler.configure({"rate_limit": {"requests_per_minute": None, "concurrent": 1}, "retry": {"max_attempts": 1}})
+    paths = site.fill(60)
+    site.routes |= dict.fromkeys(paths[2:50], Reply(status=status))
+    assert "the site is down" in crawler.start(site).wait().error
+    crawler.crawl(site)
+    assert statuses(crawler, site) == ["done"] * 2 + ["failed"] * 48 + ["done"] * 10
