@@ -46,7 +46,7 @@ def usual_plan(
 ) -> Plan:
     """For a site of which only the KEY is given."""
     config, last = load(environment.config_file), crawls.latest(connection, key)
-    if registered := websites.of_keys(connection, [key]):
+    if registered := websites.of_key(connection, key):
         website = next((each for each in registered if last and each.base_url in last.plan.targets), registered[0])
         return _api_plan(key, website.config, [website.base_url], config, environment.output, Options(), {})
     if last and last.plan.is_untrusted and (seeded := last.plan.options).workflow:

@@ -105,13 +105,12 @@ class _Runner:
         return {job_id for job_id in job_ids if lifecycle.begin(connection, job_id, *own)}
 
     async def _add_errands(
-        self, job: JobRecord, sites: list[JobSiteRecord], registered: list[WebsiteRecord], config: Config
+        self, job: JobRecord, sites: list[JobSiteRecord], registered: dict[str, list[WebsiteRecord]], config: Config
     ) -> None:
         plans = []
         for site in (site for site in sites if site.status == JobStatus.PENDING):
-            same_key = [website for website in registered if website.key == site.key]
             try:
-                plans.append(plan_for_job(job, site, same_key, config, self._engine.environment.output))
+                plans.append(plan_for_job(job, site, registered[site.key], config, self._engine.environment.output))
             except ConfigError as error:
                 await self._end_site(job.id, site.key, SiteEnding(JobStatus.FAILED, str(error)))
         for plan in sorted(plans, key=lambda plan: -plan.settings.priority):

@@ -80,7 +80,7 @@ def fire_some(connection: Connection, config: Config, now: datetime) -> Firing:
 
 def _is_still_running(connection: Connection, schedule: ScheduleRecord, crawled: set[str], wanted: set[str]) -> bool:
     """Websites that are sections of one site take turns, rather than skip each other's runs."""
-    if schedule.website_id and len(websites.of_keys(connection, [schedule.key])) > 1:
+    if schedule.website_id and len(websites.of_key(connection, schedule.key)) > 1:
         return bool(jobs.unfinished_of_website(connection, schedule.website_id))
     return schedule.key in crawled or schedule.key in wanted
 

@@ -93,7 +93,7 @@ def trigger(connection: Connection, website_id: str, by: str) -> JobRecord:
 def delete(connection: Connection, website_id: str, by: str, *, with_data: bool) -> WebsiteRecord:
     """Its versions and jobs stay, for an audit. A sensor removes the data, once the site's crawl has stopped."""
     website = _locked(connection, website_id)
-    if with_data and len(websites.of_keys(connection, [website.key])) > 1:
+    if with_data and len(websites.of_key(connection, website.key)) > 1:
         raise ConflictError(f"another website shares the data of {website.key}; delete this one without it")
     for job_id in jobs.unfinished_of_website(connection, website_id):
         if jobs.get(connection, job_id, lock=True).status in UNFINISHED:

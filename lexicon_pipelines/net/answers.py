@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
 from http.client import responses
 
 from lexicon_pipelines.config.settings import Fault
@@ -35,7 +34,7 @@ class Answer:
 
     @property
     def media_type(self) -> str:
-        return _media_type(self.headers.get("content-type", ""))
+        return self.headers.get("content-type", "").partition(";")[0].partition(",")[0].strip().lower()
 
     @property
     def status_line(self) -> str:
@@ -75,11 +74,6 @@ class RefusedError(LexiconError):
     def __init__(self, message: str, answer: Answer | None = None) -> None:
         super().__init__(message)
         self.answer = answer
-
-
-@lru_cache(maxsize=64)
-def _media_type(content_type: str) -> str:
-    return content_type.partition(";")[0].partition(",")[0].strip().lower()
 
 
 def _http_date(text: str) -> datetime | None:

@@ -4,7 +4,7 @@ import os
 import socket
 import ssl
 from collections.abc import AsyncIterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from http import HTTPStatus
 from typing import Self
 
@@ -110,7 +110,6 @@ def _as_written(url: str) -> yarl.URL:
     return parsed
 
 
-@lru_cache(maxsize=1024)
 def _has_sound_labels(host: str) -> bool:
     return all(0 < len(label) <= _LONGEST_LABEL for label in host.removesuffix(".").split("."))
 

@@ -94,8 +94,8 @@ def save(
     values["count"] = (before.count if before else 0) + _add_items(connection, crawl, record.name, findings, moment)
     values["ended_at"] = moment if record.is_over else None
     statement = upsert(connection, Step).values(crawl_id=crawl.id, name=record.name, started_at=moment, **values)
-    connection.execute(statement.on_conflict_do_update(index_elements=["crawl_id", "name"], set_=values))
-    return of_crawl(connection, crawl.id)[record.name]
+    statement = statement.on_conflict_do_update(index_elements=["crawl_id", "name"], set_=values)
+    return StepRecord(*connection.execute(statement.returning(*_RECORDS.selected_columns)).one())
 
 
 def fail_running(connection: Connection, crawl_id: int, cause: str) -> None:

@@ -79,8 +79,15 @@ def search(connection: Connection, window: Window, status: str | None, text: str
     return listing(connection, query, window, WebsiteRecord)
 
 
-def of_keys(connection: Connection, keys: Collection[str]) -> list[WebsiteRecord]:
-    return records(connection, _LIVE.where(Website.key.in_(keys)), WebsiteRecord)
+def of_keys(connection: Connection, keys: Collection[str]) -> dict[str, list[WebsiteRecord]]:
+    found: dict[str, list[WebsiteRecord]] = {key: [] for key in keys}
+    for website in records(connection, _LIVE.where(Website.key.in_(keys)), WebsiteRecord):
+        found[website.key].append(website)
+    return found
+
+
+def of_key(connection: Connection, key: str) -> list[WebsiteRecord]:
+    return of_keys(connection, [key])[key]
 
 
 def live_keys(connection: Connection) -> set[str]:
