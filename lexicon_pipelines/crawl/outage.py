@@ -50,7 +50,8 @@ class Outage:
         self._held.append((failed, deliver))
         if len(self._held) < PAGES_IN_A_ROW or self._is_asking:
             return
-        if await self._are_only_broken():
+        answers = self.answers
+        if await self._are_only_broken() or self.answers > answers:
             self.note_answer()
             return
         self.abandon()
@@ -67,9 +68,9 @@ class Outage:
             self._is_asking = False
 
     def abandon(self) -> None:
-        """Their attempts are saved, and nothing else."""
+        """Their attempts are saved, and they go last in the next crawl. Their rows stay as they are."""
         for result, deliver in self._held:
-            deliver(replace(result, status=PageStatus.PENDING))
+            deliver(replace(result, status=PageStatus.PENDING, failure_may_pass=True))
         self._held.clear()
 
     def release(self) -> None:

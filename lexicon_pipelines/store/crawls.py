@@ -79,8 +79,10 @@ def latest(connection: Connection, key: str) -> CrawlRecord | None:
 
 
 def follows_a_failure(connection: Connection, crawl: CrawlRecord) -> bool:
+    """Whether the last of the site's earlier crawls that came to fetch pages was given up."""
     earlier = select(Crawl.outcome).where(Crawl.site_id == crawl.site_id, Crawl.id < crawl.id)
-    return connection.scalar(earlier.order_by(Crawl.id.desc()).limit(1)) == Outcome.FAILED
+    last = earlier.where(Crawl.fetching_since.is_not(None)).order_by(Crawl.id.desc()).limit(1)
+    return connection.scalar(last) == Outcome.FAILED
 
 
 def running(connection: Connection, except_sites: Collection[int], at_most: int) -> list[CrawlRecord]:

@@ -1,7 +1,10 @@
 import pytest
 
+from lexicon_pipelines.crawl.stages import Stage
+from lexicon_pipelines.store import crawls
 from tests.support.crawler import on_sqlite, titles
 from tests.support.site import Reply, page
+from tests.support.waiting import until
 
 pytestmark = on_sqlite
 
@@ -55,10 +58,11 @@ def test_broken_pages_are_no_outage(crawler, site, broken, status):
     assert statuses(crawler, site) == ["failed" if number in broken else "done" for number in range(40)]
 
 
-def test_a_broken_corner_does_not_hold_up_the_rest_for_good(crawler, site):
+@pytest.mark.parametrize("status", [500, 520], ids=["retried", "not retried"])
+def test_a_broken_corner_does_not_hold_up_the_rest_for_good(crawler, site, status):
     crawler.configure({"rate_limit": {"requests_per_minute": None, "concurrent": 1}, "retry": {"max_attempts": 1}})
     paths = site.fill(20)
-    site.routes |= dict.fromkeys(paths[:10], Reply(status=500))
+    site.routes |= dict.fromkeys(paths[:10], Reply(status=status))
     for _ in range(2):
         crawler.start(site).wait()
     assert statuses(crawler, site)[10:] == ["done"] * 10
@@ -123,5 +127,19 @@ def test_a_large_broken_corner_is_passed_by_the_second_crawl(crawler, site, stat
     paths = site.fill(60)
     site.routes |= dict.fromkeys(paths[2:50], Reply(status=status))
     assert "the site is down" in crawler.start(site).wait().error
+    crawler.start(site, stages=[Stage.DISCOVER]).wait()  # as a sweep of the sitemaps would
     crawler.crawl(site)
     assert statuses(crawler, site) == ["done"] * 2 + ["failed"] * 48 + ["done"] * 10
+
+
+def test_a_page_that_answers_while_the_outage_is_being_judged_ends_it(crawler, site, monkeypatch):
+    crawler.configure({"rate_limit": {"requests_per_minute": None, "concurrent": 1}, "retry": {"max_attempts": 1}})
+    site.routes |= dict.fromkeys(site.fill(14)[:10], Reply(status=500))
+
+    def slowly(*_):
+        until(lambda: site.hits("/p/13"))
+        return False
+
+    monkeypatch.setattr(crawls, "follows_a_failure", slowly)
+    crawler.crawl(site)
+    assert statuses(crawler, site) == ["failed"] * 10 + ["done"] * 4
