@@ -60,6 +60,12 @@ class BackgroundCrawl:
                 return
             yield result
 
+    def unread(self) -> Iterator[SiteResult]:
+        """After `join`, the results that `follow` has not given."""
+        while not self._news.empty():
+            if result := self._news.get():
+                yield result
+
     @property
     def progress(self) -> dict[str, Progress]:
         return self._engine.presence.progress if self._engine else {}

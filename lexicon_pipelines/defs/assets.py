@@ -1,7 +1,7 @@
 """The four stages as assets, partitioned by site. docs/architecture.md says why they share one step."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from dagster import (
     AssetMaterialization,
     AssetSpec,
     BackfillPolicy,
+    DagsterExecutionInterruptedError,
     Failure,
     MaterializeResult,
     multi_asset,
@@ -130,11 +131,19 @@ def _carry_out_jobs(
     crawl = BackgroundCrawl(environment, database, work, load_config(environment.config_file).settings)
     watch = Watch(carries_jobs=True)
     known = set(context.instance.get_dynamic_partitions(partitions.NAME))
-    with winding_up(crawl, context, watch):
-        for result in results_of(crawl, context, watch):
+
+    def report(results: Iterable[SiteResult]) -> Iterator[AssetMaterialization]:
+        for result in results:
             if result.key not in known:
                 partitions.register(context.instance, [result.key])
             yield from materialisations(result)
+
+    try:
+        with winding_up(crawl, context, watch):
+            yield from report(results_of(crawl, context, watch))
+    except DagsterExecutionInterruptedError:
+        yield from report(crawl.unread())  # no other run will take up the sites that have ended
+        raise
     yield from _conclude(context, list(watch.results.values()))
 
 

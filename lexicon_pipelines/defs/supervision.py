@@ -23,13 +23,13 @@ def results_of(crawl: BackgroundCrawl, context: Context, watch: Watch) -> Iterat
     """No signal reaches a run that the command line started, so its status is polled."""
     read_status_at = time.monotonic()
     for result in crawl.follow(_SECONDS_BETWEEN_LOOKS):
+        if result:
+            yield result
         watch.show(crawl.progress, crawl.results)
         if time.monotonic() - read_status_at >= _SECONDS_BETWEEN_STATUS_READS:
             watch.is_cancelled, read_status_at = _is_terminated(context), time.monotonic()
         if watch.is_interrupted or watch.is_cancelled:
             raise DagsterExecutionInterruptedError
-        if result:
-            yield result
 
 
 @contextmanager

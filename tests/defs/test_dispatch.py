@@ -4,7 +4,7 @@ import dagster as dg
 import pytest
 
 from lexicon_pipelines.definitions import defs
-from lexicon_pipelines.defs import dispatch
+from lexicon_pipelines.defs import assets, dispatch
 from lexicon_pipelines.defs.jobs import crawl_job
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.store import jobs, leases
@@ -64,3 +64,19 @@ def test_a_run_that_never_starts_is_replaced(dagster, database, monkeypatch):
     monkeypatch.setattr(dispatch, "_SECONDS_TO_START", -1)
     assert len(tick(dagster).run_requests) == 1
     assert dagster.instance.get_run_by_id(run.run_id).is_failure
+
+
+def test_an_interrupted_run_still_reports_the_sites_that_have_ended(dagster, database, site, monkeypatch):
+    def far_behind(crawl, *_):
+        crawl.join()
+        raise dg.DagsterExecutionInterruptedError
+
+    monkeypatch.setattr(assets, "results_of", far_behind)
+    site.fill(2)
+    job_id = submit(database, site.origin)
+    [request] = tick(dagster).run_requests
+    job = defs.resolve_job_def(crawl_job.name)
+    result = job.execute_in_process(request.run_config, instance=dagster.instance, raise_on_error=False)
+
+    assert (result.success, database.read(jobs.get, job_id).status) == (False, "completed")
+    assert dagster.metadata("domain_segments", site.key)["done"] == 2
