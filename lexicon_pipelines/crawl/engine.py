@@ -109,7 +109,7 @@ async def open_engine(
         stack.push_async_callback(network.browsers.aclose)
         presence = Presence(database, coordination, settings.worker_timeout)
         gatekeeper = Gatekeeper(network.gates, database, coordination, presence.id)
-        extractors, wary_extractors = Extractors(), Extractors(time_limit=UNTRUSTED_TIME_LIMIT)
+        extractors, wary_extractors = Extractors(), Extractors(time_limit=UNTRUSTED_TIME_LIMIT, most_processes=1)
         stack.push_async_callback(extractors.close)
         stack.push_async_callback(wary_extractors.close)
         tally, job_logs = Tally(database), JobLogs(database, coordination)

@@ -15,6 +15,7 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from lexicon_pipelines.crawl import extraction_process
+from lexicon_pipelines.crawl.control_groups import usable_cores
 from lexicon_pipelines.crawl.extraction_process import FRAME_HEAD, Job, frame, run_job
 from lexicon_pipelines.errors import LexiconError
 from lexicon_pipelines.limits import LARGE_PAGE_BYTES, MEGABYTE
@@ -30,6 +31,7 @@ _BUSY_SECONDS = 0.25  # of extraction in the loop within one second
 _PAGES_A_SECOND_IN_THE_LOOP = 200  # about what takes that long
 _SECONDS_OF_A_RUSH = 5  # a shorter one is not worth a process
 _MOST_ROUNDS_BEHIND = 30  # parcels in a row that a process takes with others left waiting
+_SECONDS_AFTER_A_STOP = 0.5
 _TIME_LIMIT = 60.0
 UNTRUSTED_TIME_LIMIT = 5.0
 
@@ -54,20 +56,26 @@ _Parcel = list[_Ticket]
 
 
 class Extractors:
-    def __init__(self, command: Sequence[str] = _COMMAND, time_limit: float = _TIME_LIMIT) -> None:
+    def __init__(
+        self, command: Sequence[str] = _COMMAND, time_limit: float = _TIME_LIMIT, most_processes: int = _MOST_PROCESSES
+    ) -> None:
         self._command = command
         self._time_limit = time_limit
+        self._most_processes = min(usable_cores(), most_processes)
         self._waiting: deque[_Ticket] = deque()
         self._has_work = asyncio.Event()
         self._keepers: list[asyncio.Task[None]] = []
         self._is_behind = False
         self._second = self._busy = self._expected_rate = self._expected_until = 0.0
 
-    async def extract(self, job: Job[T], *, apart: bool = False) -> T:
-        """With `apart`, or for a page large enough to stall the loop, never in this process."""
+    async def extract(self, job: Job[T], *, apart: bool = False, outlasts_a_stop: bool = False) -> T:
+        """With `apart`, or for a page large enough to stall the loop, never in this process.
+
+        `outlasts_a_stop` is for a task that has nothing else to wait for: if cancelled, it still gets a prompt answer.
+        """
         apart = apart or len(job.body) > LARGE_PAGE_BYTES
         if apart or self._is_behind:
-            answer = await self._in_a_process(job, alone=apart)
+            answer = await self._in_a_process(job, alone=apart, outlasts_a_stop=outlasts_a_stop)
         else:
             answer = self._in_the_loop(job)
         if isinstance(answer, str):
@@ -101,18 +109,24 @@ class Extractors:
             self._use_every_core()
         return answer
 
-    async def _in_a_process(self, job: Job[T], *, alone: bool) -> T | str:
+    async def _in_a_process(self, job: Job[T], *, alone: bool, outlasts_a_stop: bool) -> T | str:
         self._keep_processes(1)
         ticket = _Ticket(job, asyncio.get_running_loop().create_future(), alone)
         self._waiting.append(ticket)
         self._has_work.set()
-        answer: T | str = await ticket.answer
+        try:
+            await asyncio.shield(ticket.answer)
+        except asyncio.CancelledError:
+            if not (outlasts_a_stop and await _comes_soon(ticket.answer)):
+                ticket.answer.cancel()
+                raise
+        answer: T | str = ticket.answer.result()
         return answer
 
     def _use_every_core(self) -> None:
-        if _cores() > 1:
+        if self._most_processes > 1:
             self._is_behind = True
-            self._keep_processes(min(_cores(), _MOST_PROCESSES))
+            self._keep_processes(self._most_processes)
 
     def _keep_processes(self, count: int) -> None:
         while len(self._keepers) < count:
@@ -212,5 +226,7 @@ def _framed(parcel: _Parcel) -> bytes:
     return frame([tuple(ticket.job) for ticket in parcel])
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+async def _comes_soon(answer: asyncio.Future[Any]) -> bool:
+    """None is no answer: it leaves the page to another job."""
+    await asyncio.wait([answer], timeout=_SECONDS_AFTER_A_STOP)
+    return answer.done() and answer.result() is not None

@@ -3,10 +3,11 @@
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import psutil
 
+from lexicon_pipelines.crawl.control_groups import control_groups
 from lexicon_pipelines.store.machines import MemoryUse
 
 Sampler = Callable[[], MemoryUse]
@@ -18,27 +19,16 @@ _VERSION_2 = ("memory.max", "memory.current", "")
 
 def sample_memory(root: Path = Path("/")) -> MemoryUse:
     host, name = psutil.virtual_memory(), socket.gethostname()
-    limited = [use for use in _control_groups(root, name) if 0 < use.limit < host.total]
+    limited = [use for use in _of_groups(root, name) if 0 < use.limit < host.total]
     whole = MemoryUse(name, host.total - host.available, host.total)
     return max(limited, key=lambda use: use.percent, default=whole)
 
 
-def _control_groups(root: Path, host: str) -> Iterator[MemoryUse]:
-    """A limit may be on any group above this process's own. In a container, only the top one may be mounted."""
-    try:
-        memberships = (root / "proc/self/cgroup").read_text().splitlines()
-    except OSError:
-        return
-    for membership in memberships:
-        _, controllers, path = membership.split(":", 2)
-        if controllers and "memory" not in controllers.split(","):
-            continue
-        own = PurePosixPath(path.lstrip("/"))
-        for group in (own, *own.parents):
-            with suppress(OSError, ValueError):  # no such folder, or a limit of "max"
-                folder = root / "sys/fs/cgroup" / controllers / group
-                used, limit = _read(folder, *(_VERSION_1 if controllers else _VERSION_2))
-                yield MemoryUse(f"{host}/{group}" if group.parts else host, used, limit)
+def _of_groups(root: Path, host: str) -> Iterator[MemoryUse]:
+    for group in control_groups("memory", root):
+        with suppress(OSError, ValueError):  # no such folder, or a limit of "max"
+            used, limit = _read(group.folder, *(_VERSION_1 if group.is_version_1 else _VERSION_2))
+            yield MemoryUse(f"{host}/{group.name}" if group.name.parts else host, used, limit)
 
 
 def _read(folder: Path, limit_file: str, use_file: str, prefix: str) -> tuple[int, int]:

@@ -164,9 +164,10 @@ class Visitor:
     async def _read(self, page: KnownPage, answer: Answer, body: bytes, wishes: Wishes, apart: bool) -> Findings:
         if not body.startswith(GZIP_MAGIC):
             return await self._read_unpacked(page, answer, body, wishes, apart)
-        job = _job(read_packed_html, answer, body, wishes)
-        if answer.media_type == "text/html" and (findings := await self._extractors.extract(job, apart=apart)):
-            return findings
+        if answer.media_type == "text/html" and (
+            found := await self._extract(read_packed_html, answer, body, wishes, apart)
+        ):
+            return found
         async with self._unpacking:
             return await self._read_unpacked(page, answer, await decoded(body, answer, responses.PAGE), wishes, apart)
 
@@ -179,11 +180,11 @@ class Visitor:
         read, suffix = (read_json, ".json") if self._reads_json else (read_html, ".html")
         if plan.settings.store_html:
             await asyncio.to_thread(raw.save_page, SiteFolder(plan.output, plan.key), page.url, body, suffix)
-        return await self._extractors.extract(_job(read, answer, body, wishes), apart=apart)
+        return await self._extract(read, answer, body, wishes, apart)
 
-
-def _job(read: Callable[..., T], answer: Answer, body: bytes, wishes: Wishes) -> Job[T]:
-    return Job(read, body, (answer.url, answer.headers.get("content-type"), wishes))
+    async def _extract(self, read: Callable[..., T], answer: Answer, body: bytes, wishes: Wishes, apart: bool) -> T:
+        job = Job(read, body, (answer.url, answer.headers.get("content-type"), wishes))
+        return await self._extractors.extract(job, apart=apart, outlasts_a_stop=not wishes.documents)
 
 
 def _reading_for(plan: Plan, step: Step | None) -> Reading:

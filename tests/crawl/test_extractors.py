@@ -6,7 +6,8 @@ from functools import partial
 import psutil
 import pytest
 
-from lexicon_pipelines.crawl import engine, extractors
+from lexicon_pipelines.crawl import engine, extractors, fetching
+from lexicon_pipelines.crawl.control_groups import usable_cores
 from lexicon_pipelines.crawl.extraction_process import Job
 from lexicon_pipelines.crawl.extractors import ExtractionError, Extractors
 from lexicon_pipelines.extract import extract_page
@@ -14,7 +15,7 @@ from tests.support.crawler import on_sqlite
 from tests.support.site import page
 from tests.support.waiting import until
 
-on_several_cores = pytest.mark.skipif(extractors._cores() < 2, reason="one core extracts in the loop")
+on_several_cores = pytest.mark.skipif(usable_cores() < 2, reason="one core extracts in the loop")
 
 FRAGILE_PROGRAM = """
 import os, signal, socket, sys, time
@@ -23,6 +24,9 @@ from lexicon_pipelines.crawl import extraction_process
 def run_job(job, extract=extraction_process.run_job):
     if b"deadly" in job.body:
         os.kill(os.getpid(), signal.SIGKILL)
+    if b"held" in job.body:
+        while not os.path.exists("released"):
+            time.sleep(0.01)
     if b"endless" in job.body:
         time.sleep(600)
     return extract(job)
@@ -90,9 +94,9 @@ async def test_processes_start_ahead_only_of_many_pages_a_second(sites, pages, p
 
 @on_several_cores
 @pytest.mark.anyio
-@pytest.mark.parametrize(("pages", "has_company"), [(10, False), (100, True)])
-async def test_a_process_gets_company_when_pages_keep_waiting_for_it(pages, has_company):
-    pool, before = Extractors(), set(psutil.Process().children())
+@pytest.mark.parametrize(("pages", "most", "has_company"), [(10, 4, False), (100, 4, True), (100, 1, False)])
+async def test_a_process_gets_company_when_pages_keep_waiting_for_it(pages, most, has_company):
+    pool, before = Extractors(most_processes=most), set(psutil.Process().children())
     job = Job(extract_page, b"<title>A</title>", ("http://127.0.0.1/",))
     await asyncio.gather(*(pool.extract(job, apart=True) for _ in range(pages)))
     started = set(psutil.Process().children()) - before
@@ -107,6 +111,7 @@ def test_only_a_bounded_number_of_quick_pages_is_fetched_ahead_of_extraction(
     crawler, site, monkeypatch, settings, least, most
 ):
     monkeypatch.setattr(engine, "Extractors", partial(Extractors, FRAGILE))
+    monkeypatch.setattr(fetching, "_MOST_WAITING", 2000)  # each worker's own bound, which many sites multiply
     crawler.configure({"rate_limit": {"requests_per_minute": None, "concurrent": 2}, **settings})
     for path in site.fill(2000):
         site[path] = page("endless")
@@ -114,6 +119,36 @@ def test_only_a_bounded_number_of_quick_pages_is_fetched_ahead_of_extraction(
     until(lambda: len(site.hits("/p/")) >= least)
     time.sleep(1)
     assert len(site.hits("/p/")) <= most
+
+
+@on_sqlite
+@on_several_cores
+def test_a_stop_keeps_the_pages_that_wait_for_extraction(crawler, site, monkeypatch, tmp_path):
+    monkeypatch.setattr(engine, "Extractors", partial(Extractors, FRAGILE))
+    monkeypatch.setattr(extractors, "_PAGES_A_SECOND_IN_THE_LOOP", 0)
+    monkeypatch.setattr(extractors, "_SECONDS_AFTER_A_STOP", 30)
+    for path in site.fill(20):
+        site[path] = page("held")
+    run = crawler.start(site)
+    until(lambda: len(site.hits("/p/")) == 20)
+    time.sleep(1)  # for the answers to arrive
+
+    run.call(run.engine.stop)
+    time.sleep(0.2)
+    (tmp_path / "released").touch()
+    assert run.wait().error == "interrupted"
+    crawler.crawl(site)
+    assert (site.hits("/p/").total(), set(crawler.column(site, "title").values())) == (20, {"held"})
+
+
+@on_several_cores
+@pytest.mark.anyio
+async def test_a_stop_does_not_wait_for_a_page_that_never_ends():
+    pool = Extractors(FRAGILE)
+    job = Job(extract_page, b"endless", ("http://127.0.0.1/",))
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(pool.extract(job, apart=True, outlasts_a_stop=True), 0.1)
+    await pool.close()
 
 
 @on_sqlite

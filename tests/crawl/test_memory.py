@@ -9,7 +9,7 @@ from lexicon_pipelines.crawl.memory_use import sample_memory
 from lexicon_pipelines.logs import ROOT
 from lexicon_pipelines.net.browser.pool import BrowserPool
 from lexicon_pipelines.store import machines
-from tests.support.memory import Gauge
+from tests.support.memory import Gauge, lay_out_control_groups
 from tests.support.metrics import metrics
 
 UNLIMITED = 2**63 - 4096
@@ -27,9 +27,7 @@ def version_2(folder, limit, used, cached=0):
 
 
 def sample(root, membership, files):
-    for name, text in ({"proc/self/cgroup": membership} | files).items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(f"{str(text).strip()}\n")
+    lay_out_control_groups(root, membership, files)
     return sample_memory(root)
 
 

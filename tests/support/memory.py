@@ -13,3 +13,9 @@ class Gauge:
 
     def __call__(self):
         return MemoryUse(self.machine, self.percent * MEGABYTE, 100 * MEGABYTE)
+
+
+def lay_out_control_groups(root, membership, files):
+    for name, text in ({"proc/self/cgroup": membership} | files).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(f"{str(text).strip()}\n")
