@@ -19,6 +19,8 @@ from lexicon_pipelines.service import tether
 
 Processes = dict[str, subprocess.Popen[bytes]]
 
+_SECONDS_FOR_THE_DAEMON = 8  # to stop; the runs, which have work to save, have their own time after that
+
 
 @contextmanager
 def running_dagster(host: str, ui_port: int) -> Iterator[Processes]:
@@ -64,8 +66,8 @@ def _start(command: list[str], folder: str) -> subprocess.Popen[bytes]:
 
 def _stop(processes: Processes) -> None:
     """The daemon goes first, so that it starts no run on a code server that is leaving."""
-    deadline = time.monotonic() + tether.SECONDS_TO_STOP
-    for names in (("daemon", "UI"), ("code server",)):
+    for names, seconds in ((("daemon", "UI"), _SECONDS_FOR_THE_DAEMON), (("code server",), tether.SECONDS_TO_STOP)):
+        deadline = time.monotonic() + seconds
         leaving = [processes[name] for name in names if name in processes]
         for process in leaving:
             assert process.stdin is not None

@@ -12,6 +12,8 @@ import time
 from contextlib import suppress
 from importlib.metadata import entry_points
 
+from lexicon_pipelines.garbage import collect_seldom
+
 SECONDS_TO_STOP = 12
 
 
@@ -21,6 +23,9 @@ def _interrupt_at_end_of_input(descriptor: int) -> None:
     time.sleep(SECONDS_TO_STOP)
     os.killpg(0, signal.SIGKILL)
 
+
+if __name__ in ("__main__", "__mp_main__"):  # the latter in each run's process, before it loads Dagster
+    collect_seldom()
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -3,11 +3,13 @@
 import json
 import signal
 import socket
+import subprocess
 
 import httpx
 import psutil
 import pytest
 
+from lexicon_pipelines.service import dagster_processes
 from tests.support.api import lines_of
 from tests.support.service import Service
 from tests.support.site import Reply
@@ -126,3 +128,14 @@ def test_dagsters_processes_do_not_outlive_a_killed_service(lexicon):
     service.command.kill()
     assert len(processes) >= 3
     until(lambda: are_gone(processes), 30)
+
+
+def test_a_daemon_that_will_not_leave_takes_no_time_from_the_runs(monkeypatch):
+    monkeypatch.setattr(dagster_processes, "_SECONDS_FOR_THE_DAEMON", 0.2)
+    programs = {"daemon": "sleep 600", "code server": "cat; sleep 0.5"}
+    processes = {
+        name: subprocess.Popen(["sh", "-c", program], stdin=subprocess.PIPE, process_group=0)
+        for name, program in programs.items()
+    }
+    dagster_processes._stop(processes)
+    assert [process.returncode for process in processes.values()] == [-signal.SIGKILL, 0]
