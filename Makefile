@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 K8S_TOOLS ?= .k8s-tools
 
-.PHONY: demo test test-k8s lint servers constraints
+.PHONY: demo test test-k8s lint install servers k8s-tools constraints
 
 demo: $(VENV)/.installed
 	$(BIN)/lexicon demo
@@ -12,8 +12,10 @@ test: $(VENV)/.installed servers
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -rs $(ARGS)
 
 # Its files are named check_*.py, so that `make test` does not collect them.
-test-k8s: $(VENV)/.installed servers $(K8S_TOOLS)/bin/kube-apiserver
+test-k8s: $(VENV)/.installed servers k8s-tools
 	K8S_TOOLS="$(abspath $(K8S_TOOLS))" $(BIN)/pytest -o 'python_files=check_*.py' tests/k8s $(ARGS)
+
+k8s-tools: $(K8S_TOOLS)/bin/kube-apiserver
 
 $(K8S_TOOLS)/bin/kube-apiserver:
 	micromamba create --quiet --yes --prefix "$(abspath $(K8S_TOOLS))" --override-channels --channel conda-forge \
@@ -24,6 +26,8 @@ lint: $(VENV)/.installed
 	$(BIN)/ruff format --check . .ci
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+install: $(VENV)/.installed
 
 servers:
 	@sh tests/support/install_servers.sh
@@ -37,5 +41,4 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Lexicon needs Python 3.11 or later; try: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
-	$(BIN)/python -m compileall -q lexicon_pipelines # or, under PYTHONDONTWRITEBYTECODE, every process compiles it anew
 	touch $@

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from lexicon_pipelines.config.environment import Environment
+from lexicon_pipelines.garbage import collect_seldom
 from lexicon_pipelines.store.database import Database
 from tests.support import servers
 from tests.support.installation import Installation
@@ -16,6 +17,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _SETTINGS = ("LEXICON_", "DAGSTER_HOME", "SITEMAP_SCHEDULER_", "MAX_URLS_PER_SITEMAP", "SENTRY_DSN")
+
+
+def pytest_configure():
+    collect_seldom()
+
+
+def pytest_collection_finish():
+    collect_seldom()  # or each full collection would search all modules and all tests
 
 
 @pytest.hookimpl(wrapper=True)

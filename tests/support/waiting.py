@@ -4,9 +4,10 @@ import time
 
 
 def until(condition, seconds=60, what=None):
-    """The condition's first true value."""
-    deadline = time.monotonic() + seconds
+    """The condition's first true value. A long wait asks less often, to leave the cores to what it waits for."""
+    started = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"still waiting after {seconds} s for {what or condition}"
-        time.sleep(0.05)
+        waited = time.monotonic() - started
+        assert waited < seconds, f"still waiting after {seconds} s for {what or condition}"
+        time.sleep(min(0.05 + waited / 25, 0.3))
     return value
