@@ -4,6 +4,7 @@ That happens when the service stops it, and also when the service is killed. The
 in its group, so they save their work and hand their jobs back.
 """
 
+import logging
 import os
 import signal
 import sys
@@ -19,6 +20,7 @@ SECONDS_TO_STOP = 12
 
 def _interrupt_at_end_of_input(descriptor: int) -> None:
     os.read(descriptor, 1)
+    logging.disable()  # the daemon closes its workspace under the ticks that are queued, and logs a traceback for each
     os.killpg(0, signal.SIGINT)
     time.sleep(SECONDS_TO_STOP)
     os.killpg(0, signal.SIGKILL)

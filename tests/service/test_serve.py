@@ -9,7 +9,7 @@ import httpx
 import psutil
 import pytest
 
-from lexicon_pipelines.service import dagster_processes
+from lexicon_pipelines.service import dagster_processes, tether
 from tests.support.api import lines_of
 from tests.support.service import Service
 from tests.support.site import Reply
@@ -139,3 +139,25 @@ def test_a_daemon_that_will_not_leave_takes_no_time_from_the_runs(monkeypatch):
     }
     dagster_processes._stop(processes)
     assert [process.returncode for process in processes.values()] == [-signal.SIGKILL, 0]
+
+
+NOISY_PROGRAM = """
+import logging, time
+
+def main():
+    try:
+        logging.error("while it runs")
+        time.sleep(600)
+    finally:
+        logging.error("while it leaves")
+"""
+
+
+def test_what_dagster_logs_on_its_way_out_is_not_shown(lexicon, tmp_path):
+    (tmp_path / "noisy.py").write_text(NOISY_PROGRAM)
+    (tmp_path / "noisy-1.dist-info").mkdir()
+    (tmp_path / "noisy-1.dist-info" / "entry_points.txt").write_text("[console_scripts]\nnoisy = noisy:main\n")
+    command = lexicon.start("-m", tether.__name__, "noisy", program="python", stdin=subprocess.PIPE)
+    until(lambda: command.stderr)
+    command.process.stdin.close()
+    assert command.wait().stderr == "ERROR:root:while it runs\n"
