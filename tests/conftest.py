@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -87,14 +88,42 @@ def redis_server():
     server.stop()
 
 
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    home = tmp_path_factory.mktemp("migrated")
+    Database.open(Environment(home=home)).close()
+    return home
+
+
+@pytest.fixture(scope="session")
+def migrated_postgres(postgres, tmp_path_factory):
+    url = postgres.new_database()
+    Database.open(Environment(home=tmp_path_factory.mktemp("migrated"), database_url=url)).close()
+    return url
+
+
+def _opens_the_store(request):
+    """Such a test gets a copy of a migrated database, which is far quicker. Any other starts with none."""
+    return not {"database", "crawler"}.isdisjoint(request.fixturenames)
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request):
-    return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
+    if request.param == "sqlite":
+        yield None
+        return
+    server = request.getfixturevalue("postgres")
+    url = server.new_database(request.getfixturevalue("migrated_postgres") if _opens_the_store(request) else None)
+    yield url
+    server.drop_database(url)
 
 
 @pytest.fixture
-def environment(tmp_path, database_url):
-    return Environment(home=tmp_path / ".lexicon", database_url=database_url)
+def environment(tmp_path, database_url, request):
+    home = tmp_path / ".lexicon"
+    if not database_url and _opens_the_store(request):
+        shutil.copytree(request.getfixturevalue("migrated_sqlite"), home, dirs_exist_ok=True)
+    return Environment(home=home, database_url=database_url)
 
 
 @pytest.fixture

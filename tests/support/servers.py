@@ -65,11 +65,17 @@ class Postgres:
         self.stop(crash=True)
         shutil.rmtree(self._folder)
 
-    def new_database(self):
+    def new_database(self, copy_of=None):
         name = f"test_{uuid.uuid4().hex}"
-        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        self._execute(f"CREATE DATABASE {name} TEMPLATE {_name_in(copy_of) if copy_of else 'template1'}")
         return self._url(name)
+
+    def drop_database(self, url):
+        self._execute(f"DROP DATABASE {_name_in(url)} WITH (FORCE)")
+
+    def _execute(self, statement):
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
 
     def _url(self, name):
         return f"postgresql://lexicon@127.0.0.1:{self.port}/{name}"
@@ -80,6 +86,10 @@ class Postgres:
         except psycopg.OperationalError:
             return False
         return True
+
+
+def _name_in(url):
+    return url.rpartition("/")[2]
 
 
 class Redis:
