@@ -134,7 +134,7 @@ def database(environment):
 
 @pytest.fixture
 def lexicon(tmp_path):
-    installation = Installation(tmp_path)
+    installation = Installation(tmp_path, forks=True)
     yield installation
     installation.close()
 

@@ -13,6 +13,8 @@ from urllib.parse import urlsplit
 import pyarrow.parquet as pq
 import yaml
 
+from tests.support.forking import Forked
+
 PROGRAMS = Path(sys.executable).parent
 QUICK = {"rate_limit": {"requests_per_minute": None}, "retry": {"initial_delay": 0.01}}
 
@@ -21,7 +23,7 @@ QUICK = {"rate_limit": {"requests_per_minute": None}, "retry": {"initial_delay":
 class Command:
     """A running or finished command, in a process group of its own."""
 
-    process: subprocess.Popen
+    process: subprocess.Popen | Forked
     files: Path
 
     @property
@@ -54,7 +56,10 @@ class Command:
 
 
 class Installation:
-    def __init__(self, folder):
+    """With `forks`, the commands that load Dagster skip that. Anything that is timed starts them for real."""
+
+    def __init__(self, folder, *, forks=False):
+        self._forked = {"crawl", "forget", "run", "sitemaps", "warm", "worker"} if forks else set()
         self.folder = folder
         self.home = folder / ".lexicon"
         self.output = self.home / "output"
@@ -75,16 +80,13 @@ class Installation:
 
     def start(self, *arguments, program="lexicon", cwd=None, stdin=subprocess.DEVNULL, **variables):
         files = self.folder / "commands" / str(len(self._commands))
+        words, cwd, env = [*map(str, arguments)], cwd or self.folder, os.environ | self.variables | variables
         with files.with_suffix(".out").open("wb") as out, files.with_suffix(".err").open("wb") as err:
-            process = subprocess.Popen(
-                [PROGRAMS / program, *map(str, arguments)],
-                cwd=cwd or self.folder,
-                env=os.environ | self.variables | variables,
-                stdin=stdin,
-                stdout=out,
-                stderr=err,
-                process_group=0,
-            )
+            if program == "lexicon" and self._forked.intersection(words[:1]):
+                process = Forked(words, cwd, env, Path(out.name), Path(err.name))
+            else:
+                streams = {"stdin": stdin, "stdout": out, "stderr": err}
+                process = subprocess.Popen([PROGRAMS / program, *words], cwd=cwd, env=env, process_group=0, **streams)
         self._commands.append(Command(process, files))
         return self._commands[-1]
 

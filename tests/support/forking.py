@@ -1,0 +1,47 @@
+"""Starts `lexicon` from a process that has loaded Dagster already, which saves seconds for each command."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["lexicon_pipelines.cli.crawling"])
+
+
+class Forked:
+    """Stands in for a `subprocess.Popen` with a process group of its own."""
+
+    def __init__(self, arguments, cwd, variables, out, err):
+        news, has_group = _CONTEXT.Pipe(duplex=False)
+        self._process = _CONTEXT.Process(target=_run, args=(arguments, cwd, variables, out, err, has_group))
+        self._process.start()
+        self.pid, self.kill = self._process.pid, self._process.kill
+        has_group.close()
+        with news:
+            news.recv()
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self, seconds=None):
+        self._process.join(seconds)
+        if self.poll() is None:
+            raise subprocess.TimeoutExpired("lexicon", seconds)
+        return self.poll()
+
+
+def _run(arguments, cwd, variables, out, err, has_group):
+    from lexicon_pipelines.cli import main
+
+    os.setpgid(0, 0)
+    with has_group:
+        has_group.send(True)
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(variables)
+    for number, file in ((1, out), (2, err)):
+        with file.open("ab") as stream:
+            os.dup2(stream.fileno(), number)
+    sys.argv = ["lexicon", *arguments]
+    main()
