@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 K8S_TOOLS ?= .k8s-tools
+INSTALL ?= $(BIN)/pip install --disable-pip-version-check
 
-.PHONY: demo test test-k8s lint install servers k8s-tools constraints
+.PHONY: demo test test-k8s lint servers k8s-tools constraints
 
 demo: $(VENV)/.installed
 	$(BIN)/lexicon demo
@@ -27,8 +28,6 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-install: $(VENV)/.installed
-
 servers:
 	@sh tests/support/install_servers.sh
 
@@ -40,5 +39,5 @@ constraints:
 $(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Lexicon needs Python 3.11 or later; try: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
