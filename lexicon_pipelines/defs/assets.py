@@ -1,7 +1,7 @@
 """The four stages as assets, partitioned by site. docs/architecture.md says why they share one step."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,6 @@ from dagster import (
     AssetMaterialization,
     AssetSpec,
     BackfillPolicy,
-    DagsterExecutionInterruptedError,
     Failure,
     MaterializeResult,
     multi_asset,
@@ -28,7 +27,7 @@ from lexicon_pipelines.defs.internals import announce_partition
 from lexicon_pipelines.defs.metadata import PAGES_SCHEMA, metadata_for
 from lexicon_pipelines.defs.resources import LexiconResource, environment_of
 from lexicon_pipelines.defs.run_config import CrawlConfig, Planner
-from lexicon_pipelines.defs.supervision import results_of, winding_up
+from lexicon_pipelines.defs.supervision import Context, supervise
 from lexicon_pipelines.defs.watching import Watch, current_watch
 from lexicon_pipelines.error_reports import report_unexpected_errors
 from lexicon_pipelines.errors import ConfigError, LexiconError
@@ -110,14 +109,17 @@ def _materialise(
             watch.results[key] = SiteResult(key, stages=stages, error=str(error))
     work = crawling(plans, stages, early=not partition_keys)
     crawl = BackgroundCrawl(environment, database, work, planner.config.settings)
-    with winding_up(crawl, context, watch):
-        for result in results_of(crawl, context, watch):
-            if not partition_keys:  # while other sites are being fetched, since a thousand take Dagster a minute
-                yield from materialisations(result)
+
+    def report(result: SiteResult) -> None:
+        if not partition_keys:  # while other sites are being fetched, since a thousand take Dagster a minute
+            log_materialisations(context, result)
+
+    supervise(crawl, context, watch, report)
 
     results = [watch.results[key] for key in keys]
     if partition_keys and any(result.error for result in results):
-        yield from (event for result in results for event in materialisations(result))
+        for result in results:
+            log_materialisations(context, result)
     elif partition_keys:
         yield from (_output(context, stage, results) for stage in stages)
     yield from _conclude(context, results)
@@ -132,18 +134,12 @@ def _carry_out_jobs(
     watch = Watch(carries_jobs=True)
     known = set(context.instance.get_dynamic_partitions(partitions.NAME))
 
-    def report(results: Iterable[SiteResult]) -> Iterator[AssetMaterialization]:
-        for result in results:
-            if result.key not in known:
-                partitions.register(context.instance, [result.key])
-            yield from materialisations(result)
+    def report(result: SiteResult) -> None:
+        if result.key not in known:
+            partitions.register(context.instance, [result.key])
+        log_materialisations(context, result)
 
-    try:
-        with winding_up(crawl, context, watch):
-            yield from report(results_of(crawl, context, watch))
-    except DagsterExecutionInterruptedError:
-        yield from report(crawl.unread())  # no other run will take up the sites that have ended
-        raise
+    supervise(crawl, context, watch, report)
     yield from _conclude(context, list(watch.results.values()))
 
 
@@ -173,10 +169,11 @@ def _output(context: AssetExecutionContext, stage: Stage, results: Sequence[Site
     return MaterializeResult(asset_key=stage.value)
 
 
-def materialisations(result: SiteResult) -> Iterator[AssetMaterialization]:
+def log_materialisations(context: Context, result: SiteResult) -> None:
     for stage in result.passed:
         if stage not in result.told_early:
-            yield AssetMaterialization(stage.value, partition=result.key, metadata=metadata_for(stage, result))
+            metadata = metadata_for(stage, result)
+            context.log_event(AssetMaterialization(stage.value, partition=result.key, metadata=metadata))
 
 
 def _failure(failed: Sequence[SiteResult], total: int) -> Failure:

@@ -1,6 +1,5 @@
 """Runs a Dagster job in this process, as the command line does."""
 
-import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from lexicon_pipelines.defs.jobs import crawl_job
 from lexicon_pipelines.defs.resources import LexiconResource
 from lexicon_pipelines.defs.run_config import CrawlConfig
 from lexicon_pipelines.defs.sweep import claim_sitemaps, sitemap_sweep, sweep_job
-from lexicon_pipelines.defs.watching import Watch, current_watch
+from lexicon_pipelines.defs.watching import Watch, current_watch, noting_signals
 
 
 @dataclass(frozen=True)
@@ -65,15 +64,9 @@ def _execute(
 @contextmanager
 def _watching(watch: Watch) -> Iterator[None]:
     """Dagster handles signals only while it runs a step's own code. Between those times, they set a flag."""
-
-    def interrupt(*_: object) -> None:
-        watch.is_interrupted = True
-
-    handlers = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     token = current_watch.set(watch)
     try:
-        yield
+        with noting_signals(watch):
+            yield
     finally:
         current_watch.reset(token)
-        for number, handler in handlers.items():
-            signal.signal(number, handler)

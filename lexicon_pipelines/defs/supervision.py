@@ -2,55 +2,67 @@
 
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 from dagster import AssetExecutionContext, DagsterExecutionInterruptedError, DagsterRunStatus, OpExecutionContext
 
 from lexicon_pipelines.crawl.background import BackgroundCrawl
 from lexicon_pipelines.crawl.stages import SiteResult
-from lexicon_pipelines.defs.watching import Watch
+from lexicon_pipelines.defs.watching import Watch, noting_signals
 
 log = logging.getLogger(__name__)
 
 Context = AssetExecutionContext | OpExecutionContext
+Report = Callable[[SiteResult], None]
 
 _SECONDS_BETWEEN_LOOKS = 0.2
 _SECONDS_BETWEEN_STATUS_READS = 1.0
 
 
-def results_of(crawl: BackgroundCrawl, context: Context, watch: Watch) -> Iterator[SiteResult]:
-    """No signal reaches a run that the command line started, so its status is polled."""
-    read_status_at = time.monotonic()
-    for result in crawl.follow(_SECONDS_BETWEEN_LOOKS):
-        if result:
-            yield result
-        watch.show(crawl.progress, crawl.results)
-        if time.monotonic() - read_status_at >= _SECONDS_BETWEEN_STATUS_READS:
-            watch.is_cancelled, read_status_at = _is_terminated(context), time.monotonic()
-        if watch.is_interrupted or watch.is_cancelled:
-            raise DagsterExecutionInterruptedError
+def supervise(crawl: BackgroundCrawl, context: Context, watch: Watch, report: Report) -> None:
+    """However this ends, the crawl has saved its work and ended by then.
 
-
-@contextmanager
-def winding_up(crawl: BackgroundCrawl, context: Context, watch: Watch) -> Iterator[None]:
-    """However the block ends, the crawl has saved its work and ended by the time that it is left."""
+    It is no generator, since Dagster abandons one that is waiting at a `yield` when a signal comes.
+    """
     try:
-        yield
-    except (DagsterExecutionInterruptedError, KeyboardInterrupt):
-        watch.is_cancelled = watch.is_cancelled or (not watch.is_interrupted and _is_terminated(context))
-        watch.is_interrupted = not watch.is_cancelled
-        if watch.is_interrupted and not watch.carries_jobs:
-            crawl.stop(everywhere=False)
-            with suppress(Exception):  # without this the run only shows as failed, not as cancelled
-                context.instance.report_run_canceling(context.run, "Interrupted by a signal.")
-        raise
+        with noting_signals(watch):
+            _follow(crawl, context, watch, report)
+        if watch.is_interrupted or watch.is_cancelled:
+            _interrupt(crawl, context, watch)
+            raise DagsterExecutionInterruptedError
     finally:
         crawl.stop(everywhere=watch.is_cancelled)
         try:
             crawl.join()
         finally:
             watch.results.update(crawl.results)
+        if watch.carries_jobs:  # no other run will take up the sites that have ended
+            for result in crawl.unread():
+                report(result)
+
+
+def _follow(crawl: BackgroundCrawl, context: Context, watch: Watch, report: Report) -> None:
+    """No signal reaches a run that the command line started, so its status is polled."""
+    read_status_at = time.monotonic()
+    for result in crawl.follow(_SECONDS_BETWEEN_LOOKS):
+        if result:
+            report(result)
+        watch.show(crawl.progress, crawl.results)
+        if time.monotonic() - read_status_at >= _SECONDS_BETWEEN_STATUS_READS:
+            watch.is_cancelled, read_status_at = _is_terminated(context), time.monotonic()
+        if watch.is_interrupted or watch.is_cancelled:
+            return
+
+
+def _interrupt(crawl: BackgroundCrawl, context: Context, watch: Watch) -> None:
+    """Dagster, too, terminates a run with a signal."""
+    watch.is_cancelled = watch.is_cancelled or _is_terminated(context)
+    watch.is_interrupted = not watch.is_cancelled
+    if watch.is_interrupted and not watch.carries_jobs:
+        crawl.stop(everywhere=False)
+        with suppress(Exception):  # without this the run only shows as failed, not as cancelled
+            context.instance.report_run_canceling(context.run, "Interrupted by a signal.")
 
 
 def _is_terminated(context: Context) -> bool:

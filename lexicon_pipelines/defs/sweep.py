@@ -1,8 +1,7 @@
 """The sweep of pending sitemaps."""
 
 import time
-from collections.abc import Iterator
-from typing import Any
+from functools import partial
 
 import dagster as dg
 
@@ -12,11 +11,11 @@ from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.crawl.background import BackgroundCrawl, crawling
 from lexicon_pipelines.crawl.stages import Stage
 from lexicon_pipelines.defs import partitions
-from lexicon_pipelines.defs.assets import materialisations
+from lexicon_pipelines.defs.assets import log_materialisations
 from lexicon_pipelines.defs.instance import PROCESS_TAG, QUIET, fail_dead_runs
 from lexicon_pipelines.defs.resources import LexiconResource, environment_of
 from lexicon_pipelines.defs.sensors import logging_errors
-from lexicon_pipelines.defs.supervision import results_of, winding_up
+from lexicon_pipelines.defs.supervision import supervise
 from lexicon_pipelines.defs.watching import Watch, current_watch
 from lexicon_pipelines.jobs import sweep
 from lexicon_pipelines.store import sitemap_queue
@@ -40,8 +39,8 @@ def claim_sitemaps(context: dg.OpExecutionContext, config: Chosen) -> list[int]:
         return config.ids or database.write(sitemap_queue.claim, environment.sweep_size, sweep.CLAIM_SECONDS)
 
 
-@dg.op(out=dg.Out(dict[str, str]))
-def read_sitemaps(context: dg.OpExecutionContext, ids: list[int], lexicon: LexiconResource) -> Iterator[Any]:
+@dg.op
+def read_sitemaps(context: dg.OpExecutionContext, ids: list[int], lexicon: LexiconResource) -> dict[str, str]:
     """Gives their pages `pending` rows, as `sitemap_urls` does, and writes the sites' files."""
     environment, watch = environment_of(lexicon), current_watch.get() or Watch()
     with logging_errors(), Database.open(environment) as database:
@@ -49,10 +48,8 @@ def read_sitemaps(context: dg.OpExecutionContext, ids: list[int], lexicon: Lexic
         partitions.register(context.instance, [plan.key for plan in plans])
         settings = load_config(environment.config_file).settings
         crawl = BackgroundCrawl(environment, database, crawling(plans, (Stage.DISCOVER, Stage.WRITE)), settings)
-        with winding_up(crawl, context, watch):
-            for result in results_of(crawl, context, watch):
-                yield from materialisations(result)
-    yield dg.Output(errors | {key: result.error for key, result in watch.results.items() if result.error})
+        supervise(crawl, context, watch, partial(log_materialisations, context))
+    return errors | {key: result.error for key, result in watch.results.items() if result.error}
 
 
 @dg.op

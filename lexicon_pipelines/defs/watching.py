@@ -1,6 +1,9 @@
 """Lets the command line follow the run that it has started in its own process."""
 
-from collections.abc import Callable, Mapping
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -20,3 +23,19 @@ class Watch:
 
 
 current_watch: ContextVar[Watch | None] = ContextVar("current_watch", default=None)
+
+
+@contextmanager
+def noting_signals(watch: Watch) -> Iterator[None]:
+    """A signal only sets a flag, so that it cuts nothing short. None reaches any thread but the main one."""
+
+    def interrupt(*_: object) -> None:
+        watch.is_interrupted = True
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.signal(number, interrupt) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -1,14 +1,19 @@
 """The sensor, on runs that are put into each state by hand."""
 
+import signal
+import uuid
+
 import dagster as dg
 import pytest
 
+from lexicon_pipelines.crawl.stages import Stage
 from lexicon_pipelines.definitions import defs
-from lexicon_pipelines.defs import assets, dispatch
+from lexicon_pipelines.defs import dispatch
 from lexicon_pipelines.defs.jobs import crawl_job
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.store import jobs, leases
 from tests.support.jobs import submit
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
@@ -66,17 +71,23 @@ def test_a_run_that_never_starts_is_replaced(dagster, database, monkeypatch):
     assert dagster.instance.get_run_by_id(run.run_id).is_failure
 
 
-def test_an_interrupted_run_still_reports_the_sites_that_have_ended(dagster, database, site, monkeypatch):
-    def far_behind(crawl, *_):
-        crawl.join()
-        raise dg.DagsterExecutionInterruptedError
+def test_a_signal_amid_the_events_loses_none_of_the_sites_that_have_ended(dagster, database, new_site):
+    sites = [new_site() for _ in range(3)]
+    for site in sites:
+        site.fill(2)
+    submitted = [submit(database, site.origin) for site in sites]
+    run_id, signals = str(uuid.uuid4()), [signal.SIGTERM]
 
-    monkeypatch.setattr(assets, "results_of", far_behind)
-    site.fill(2)
-    job_id = submit(database, site.origin)
+    def fall_behind(entry):
+        if signals and entry.dagster_event_type == dg.DagsterEventType.ASSET_MATERIALIZATION:
+            until(lambda: all(database.read(jobs.get, each).status == "completed" for each in submitted))
+            signal.raise_signal(signals.pop())
+
+    dagster.instance.add_event_listener(run_id, fall_behind)
     [request] = tick(dagster).run_requests
     job = defs.resolve_job_def(crawl_job.name)
-    result = job.execute_in_process(request.run_config, instance=dagster.instance, raise_on_error=False)
+    result = job.execute_in_process(request.run_config, dagster.instance, run_id=run_id, raise_on_error=False)
 
-    assert (result.success, database.read(jobs.get, job_id).status) == (False, "completed")
-    assert dagster.metadata("domain_segments", site.key)["done"] == 2
+    assert not result.success
+    for stage in Stage:
+        assert dagster.statuses(stage.value) == {site.key: "MATERIALIZED" for site in sites}
