@@ -36,6 +36,7 @@ class Fetching:
         self._crawl = crawl
         self._saver = Saver(engine.database, crawl)
         self._outage = Outage(partial(engine.database.aread, crawls.follows_a_failure, crawl), self._is_up)
+        self._fine_url: str | None = None
         self._fetcher = fetcher
         self._visitor = Visitor(crawl.plan, fetcher, engine.extractors_for(crawl.plan), self._outage, step)
 
@@ -97,11 +98,14 @@ class Fetching:
                     visits.create_task(visit).add_done_callback(lambda _: unfinished.release())
 
     async def _is_up(self) -> bool:
-        if not (url := await self._engine.database.aread(batches.latest_done_url, self._crawl.site_id)):
+        if self._fine_url is None:  # looked up once, since that reads all of the site's rows
+            await self._saver.save()
+            self._fine_url = await self._engine.database.aread(batches.latest_done_url, self._crawl.site_id)
+        if self._fine_url is None:
             return False
         try:
-            await self._fetcher.check_allowed(url)
-            (await self._fetcher.download(url, responses.PAGE)).body.close()
+            await self._fetcher.check_allowed(self._fine_url)
+            (await self._fetcher.download(self._fine_url, responses.PAGE)).body.close()
         except RefusedError:
             return False
         except FetchError as error:

@@ -58,7 +58,7 @@ class Outage:
         raise SiteError(f"the site is down: {PAGES_IN_A_ROW} pages in a row failed, the last with: {error}")
 
     async def _are_only_broken(self) -> bool:
-        """Pages that failed before come last, and so in a row. So do those that a crawl was given up short of."""
+        """Pages that failed before come together, and so do those that a crawl was given up short of."""
         pages = [failed.page for failed, _ in self._held]
         failed_before = any(page.failure_may_pass or page.status == PageStatus.FAILED for page in pages)
         self._is_asking = True
@@ -68,7 +68,7 @@ class Outage:
             self._is_asking = False
 
     def abandon(self) -> None:
-        """Their attempts are saved, and they go last in the next crawl. Their rows stay as they are."""
+        """Their attempts are saved and their rows stay as they are. Next time they go after new and changed pages."""
         for result, deliver in self._held:
             deliver(replace(result, status=PageStatus.PENDING, failure_may_pass=True))
         self._held.clear()

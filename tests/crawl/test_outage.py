@@ -61,11 +61,13 @@ def test_broken_pages_are_no_outage(crawler, site, broken, status):
 @pytest.mark.parametrize("status", [500, 520], ids=["retried", "not retried"])
 def test_a_broken_corner_does_not_hold_up_the_rest_for_good(crawler, site, status):
     crawler.configure({"rate_limit": {"requests_per_minute": None, "concurrent": 1}, "retry": {"max_attempts": 1}})
-    paths = site.fill(20)
-    site.routes |= dict.fromkeys(paths[:10], Reply(status=status))
-    for _ in range(2):
-        crawler.start(site).wait()
-    assert statuses(crawler, site)[10:] == ["done"] * 10
+    paths = site.fill(30)
+    site.routes |= dict.fromkeys(paths[:15], Reply(status=status))
+    assert "the site is down" in crawler.start(site).wait().error
+    site.requests.clear()
+    crawler.crawl(site)
+    assert set(list(site.hits("/p/"))[:15]).isdisjoint(paths[:10])
+    assert statuses(crawler, site) == ["failed"] * 15 + ["done"] * 15
 
 
 def test_a_wait_above_max_delay_gives_up_that_site_and_no_other(crawler, new_site):
