@@ -18,9 +18,10 @@ from lexicon_pipelines.garbage import collect_seldom
 SECONDS_TO_STOP = 12
 
 
-def _interrupt_at_end_of_input(descriptor: int) -> None:
+def _interrupt_at_end_of_input(descriptor: int, program: str) -> None:
     os.read(descriptor, 1)
-    logging.disable()  # the daemon closes its workspace under the ticks that are queued, and logs a traceback for each
+    if program == "dagster-daemon":  # it closes its workspace under the queued ticks, and logs a traceback for each
+        logging.disable()
     os.killpg(0, signal.SIGINT)
     time.sleep(SECONDS_TO_STOP)
     os.killpg(0, signal.SIGKILL)
@@ -31,7 +32,7 @@ if __name__ in ("__main__", "__mp_main__"):  # the latter in each run's process,
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Thread(target=_interrupt_at_end_of_input, args=(os.dup(0),), daemon=True).start()
     del sys.argv[0]
+    threading.Thread(target=_interrupt_at_end_of_input, args=(os.dup(0), sys.argv[0]), daemon=True).start()
     with suppress(KeyboardInterrupt):
         entry_points(group="console_scripts")[sys.argv[0]].load()()

@@ -153,11 +153,12 @@ def main():
 """
 
 
-def test_what_dagster_logs_on_its_way_out_is_not_shown(lexicon, tmp_path):
+@pytest.mark.parametrize(("name", "last_words"), [("dagster-daemon", ""), ("dagster", "ERROR:root:while it leaves\n")])
+def test_only_the_daemon_is_silenced_on_its_way_out(lexicon, tmp_path, name, last_words):
     (tmp_path / "noisy.py").write_text(NOISY_PROGRAM)
     (tmp_path / "noisy-1.dist-info").mkdir()
-    (tmp_path / "noisy-1.dist-info" / "entry_points.txt").write_text("[console_scripts]\nnoisy = noisy:main\n")
-    command = lexicon.start("-m", tether.__name__, "noisy", program="python", stdin=subprocess.PIPE)
+    (tmp_path / "noisy-1.dist-info" / "entry_points.txt").write_text(f"[console_scripts]\n{name} = noisy:main\n")
+    command = lexicon.start("-m", tether.__name__, name, program="python", stdin=subprocess.PIPE)
     until(lambda: command.stderr)
     command.process.stdin.close()
-    assert command.wait().stderr == "ERROR:root:while it runs\n"
+    assert command.wait().stderr == "ERROR:root:while it runs\n" + last_words
