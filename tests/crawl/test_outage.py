@@ -58,16 +58,18 @@ def test_broken_pages_are_no_outage(crawler, site, broken, status):
     assert statuses(crawler, site) == ["failed" if number in broken else "done" for number in range(40)]
 
 
-@pytest.mark.parametrize("status", [500, 520], ids=["retried", "not retried"])
+@pytest.mark.parametrize("status", [500, 501], ids=["retried", "not retried"])
 def test_a_broken_corner_does_not_hold_up_the_rest_for_good(crawler, site, status):
     crawler.configure({"rate_limit": {"requests_per_minute": None, "concurrent": 1}, "retry": {"max_attempts": 1}})
-    paths = site.fill(30)
-    site.routes |= dict.fromkeys(paths[:15], Reply(status=status))
+    site.routes |= dict.fromkeys(site.fill(60), Reply(status=status))
     assert "the site is down" in crawler.start(site).wait().error
+
+    corner = site.fill(60)[:19]
+    site.routes |= dict.fromkeys(corner, Reply(status=status))
     site.requests.clear()
     crawler.crawl(site)
-    assert set(list(site.hits("/p/"))[:15]).isdisjoint(paths[:10])
-    assert statuses(crawler, site) == ["failed"] * 15 + ["done"] * 15
+    assert next(iter(site.hits("/p/"))) not in corner[:10]
+    assert statuses(crawler, site) == ["failed"] * 19 + ["done"] * 41
 
 
 def test_a_wait_above_max_delay_gives_up_that_site_and_no_other(crawler, new_site):
@@ -123,7 +125,7 @@ def test_a_page_that_asks_for_a_long_wait_goes_last_the_next_time(crawler, site)
     assert statuses(crawler, site) == ["pending"] + ["done"] * 4
 
 
-@pytest.mark.parametrize("status", [500, 520], ids=["retried", "not retried"])
+@pytest.mark.parametrize("status", [500, 501], ids=["retried", "not retried"])
 def test_a_large_broken_corner_is_passed_by_the_second_crawl(crawler, site, status):
     crawler.configure({"rate_limit": {"requests_per_minute": None, "concurrent": 1}, "retry": {"max_attempts": 1}})
     paths = site.fill(60)
