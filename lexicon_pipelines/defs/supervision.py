@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from dagster import AssetExecutionContext, DagsterExecutionInterruptedError, DagsterRunStatus, OpExecutionContext
 
@@ -21,7 +21,7 @@ _SECONDS_BETWEEN_STATUS_READS = 1.0
 
 
 def supervise(crawl: BackgroundCrawl, context: Context, watch: Watch, report: Report) -> None:
-    """However this ends, the crawl has saved its work and ended by then.
+    """However this ends, short of a second signal, the crawl has saved its work and ended by then.
 
     It is no generator, since Dagster abandons one that is waiting at a `yield` when a signal comes.
     """
@@ -32,14 +32,8 @@ def supervise(crawl: BackgroundCrawl, context: Context, watch: Watch, report: Re
             _interrupt(crawl, context, watch)
             raise DagsterExecutionInterruptedError
     finally:
-        crawl.stop(everywhere=watch.is_cancelled)
-        try:
-            crawl.join()
-        finally:
-            watch.results.update(crawl.results)
-        if watch.carries_jobs:  # no other run will take up the sites that have ended
-            for result in crawl.unread():
-                report(result)
+        with nullcontext() if watch.is_interrupted else noting_signals(watch):  # Kubernetes signals after a cancel
+            _wind_up(crawl, watch, report)
 
 
 def _follow(crawl: BackgroundCrawl, context: Context, watch: Watch, report: Report) -> None:
@@ -63,6 +57,17 @@ def _interrupt(crawl: BackgroundCrawl, context: Context, watch: Watch) -> None:
         crawl.stop(everywhere=False)
         with suppress(Exception):  # without this the run only shows as failed, not as cancelled
             context.instance.report_run_canceling(context.run, "Interrupted by a signal.")
+
+
+def _wind_up(crawl: BackgroundCrawl, watch: Watch, report: Report) -> None:
+    crawl.stop(everywhere=watch.is_cancelled)
+    try:
+        crawl.join()
+    finally:
+        watch.results.update(crawl.results)
+    if watch.carries_jobs:  # no other run will take up the sites that have ended
+        for result in crawl.unread():
+            report(result)
 
 
 def _is_terminated(context: Context) -> bool:

@@ -1,5 +1,6 @@
 """The sensor, on runs that are put into each state by hand."""
 
+import itertools
 import signal
 import uuid
 
@@ -8,7 +9,7 @@ import pytest
 
 from lexicon_pipelines.crawl.stages import Stage
 from lexicon_pipelines.definitions import defs
-from lexicon_pipelines.defs import dispatch
+from lexicon_pipelines.defs import dispatch, supervision
 from lexicon_pipelines.defs.jobs import crawl_job
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.store import jobs, leases
@@ -71,17 +72,25 @@ def test_a_run_that_never_starts_is_replaced(dagster, database, monkeypatch):
     assert dagster.instance.get_run_by_id(run.run_id).is_failure
 
 
-def test_a_signal_amid_the_events_loses_none_of_the_sites_that_have_ended(dagster, database, new_site):
+@pytest.mark.parametrize("is_terminated_first", [False, True], ids=["alone", "after a cancel"])
+def test_a_signal_amid_the_events_loses_none_of_the_sites_that_have_ended(
+    dagster, database, new_site, monkeypatch, is_terminated_first
+):
+    monkeypatch.setattr(supervision, "_SECONDS_BETWEEN_STATUS_READS", 0)
     sites = [new_site() for _ in range(3)]
     for site in sites:
         site.fill(2)
     submitted = [submit(database, site.origin) for site in sites]
-    run_id, signals = str(uuid.uuid4()), [signal.SIGTERM]
+    run_id, events = str(uuid.uuid4()), itertools.count()
 
     def fall_behind(entry):
-        if signals and entry.dagster_event_type == dg.DagsterEventType.ASSET_MATERIALIZATION:
-            until(lambda: all(database.read(jobs.get, each).status == "completed" for each in submitted))
-            signal.raise_signal(signals.pop())
+        if entry.dagster_event_type != dg.DagsterEventType.ASSET_MATERIALIZATION:
+            return
+        until(lambda: all(database.read(jobs.get, each).status == "completed" for each in submitted))
+        if (number := next(events)) == 0 and is_terminated_first:
+            dagster.instance.report_run_canceling(dagster.instance.get_run_by_id(run_id))
+        if number == (len(Stage) if is_terminated_first else 0):
+            signal.raise_signal(signal.SIGTERM)
 
     dagster.instance.add_event_listener(run_id, fall_behind)
     [request] = tick(dagster).run_requests
