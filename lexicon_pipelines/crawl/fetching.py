@@ -98,14 +98,17 @@ class Fetching:
                     visits.create_task(visit).add_done_callback(lambda _: unfinished.release())
 
     async def _is_up(self) -> bool:
-        if self._fine_url is None:  # looked up once, since that reads all of the site's rows
-            await self._saver.save()
-            self._fine_url = await self._engine.database.aread(batches.latest_done_url, self._crawl.site_id)
-        if self._fine_url is None:
-            return False
+        """Asks for the same page while it answers, since finding another reads all of the site's rows."""
+        if self._fine_url and await self._answers(self._fine_url):
+            return True
+        await self._saver.save()
+        self._fine_url = await self._engine.database.aread(batches.latest_done_url, self._crawl.site_id)
+        return self._fine_url is not None and await self._answers(self._fine_url)
+
+    async def _answers(self, url: str) -> bool:
         try:
-            await self._fetcher.check_allowed(self._fine_url)
-            (await self._fetcher.download(self._fine_url, responses.PAGE)).body.close()
+            await self._fetcher.check_allowed(url)
+            (await self._fetcher.download(url, responses.PAGE)).body.close()
         except RefusedError:
             return False
         except FetchError as error:
