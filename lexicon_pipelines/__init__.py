@@ -1,6 +1,6 @@
 """Lexicon keeps a fresh table of every page on the domains that you give it.
 
-The names here and in `lexicon_pipelines.definitions` are the public interface. Everything else may change.
+The names here and in `lexicon_pipelines.definitions` are public, and no other module is. See docs/compatibility.md.
 """
 
 from pathlib import Path

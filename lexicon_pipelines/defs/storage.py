@@ -1,4 +1,7 @@
-"""The storage class that dagster.yaml names. It lets one file serve SQLite and PostgreSQL."""
+"""The storage class that dagster.yaml names. It lets one file serve SQLite and PostgreSQL.
+
+Every installation has its own copy of that file, so this module and the class have to keep their names.
+"""
 
 from collections.abc import Mapping
 from typing import Any

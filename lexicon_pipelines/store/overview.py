@@ -1,4 +1,4 @@
-"""What `lexicon status` shows."""
+"""What `lexicon status` shows. The fields' names are the keys of its JSON, and so are public."""
 
 from dataclasses import dataclass
 from datetime import datetime

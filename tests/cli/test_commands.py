@@ -3,12 +3,15 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from lexicon_pipelines import LexiconError, read_pages
+from lexicon_pipelines.store.overview import WorkerStatus
 from tests.support.site import page
 
 
@@ -41,6 +44,17 @@ def test_status_export_and_forget(lexicon, new_site):
     partitions = "import dagster; print(*dagster.DagsterInstance.get().get_dynamic_partitions('domains'))"
     listed = lexicon.run("-c", partitions, program="python", DAGSTER_HOME=str(lexicon.home / "dagster"))
     assert listed.stdout.split() == [other.key]
+
+
+def test_the_manual_has_every_key_of_the_json(lexicon, site):
+    site.fill(1)
+    summary = lexicon.run("crawl", site.origin, "--json").json
+    status = lexicon.run("status", "--json").json
+    printed = {*summary, *summary["sites"][site.key], *status["sites"][site.key], *WorkerStatus.__annotations__}
+
+    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text().partition("## JSON")[2].partition("\n## ")[0]
+    assert printed <= set(re.findall(r"`(\w+)`", manual))
+    assert set(re.findall(r"`(\w+)`", "".join(re.findall(r"^\|[^|]*", manual, re.MULTILINE)))) <= printed
 
 
 def test_looking_at_an_empty_installation_leaves_no_files(lexicon):
