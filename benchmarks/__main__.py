@@ -5,6 +5,7 @@ import sys
 from benchmarks import crawls, duplicates, service, stored_pages
 
 BENCHMARKS = {
+    "profile": crawls.profile,
     "databases": crawls.databases,
     "many-sites": crawls.many_sites,
     "large-site": crawls.large_site,

@@ -1,5 +1,6 @@
 """Whole runs of `lexicon crawl`, start-up and output included."""
 
+import resource
 import sqlite3
 import tempfile
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks import cpu_use, ui
 from benchmarks.made_up_site import seen_by, serving
 from tests.support.installation import Installation
 from tests.support.servers import Postgres
@@ -22,6 +24,7 @@ MATERIALISED = """SELECT count(DISTINCT partition) FROM event_logs
 @dataclass
 class Run:
     seconds: float
+    cpu_seconds: float
     megabytes: float  # the peak of all processes' proportional set sizes together
     summary: dict
 
@@ -37,15 +40,20 @@ def installed(rate_limit=FLAT_OUT, database_url=None, **config):
         yield lexicon
 
 
+def cpu_of_children():
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
 def crawl(lexicon, origins, *options):
-    started, peak = time.monotonic(), 0
+    started, cpu_before, peak = time.monotonic(), cpu_of_children(), 0
     command = lexicon.start("crawl", *origins, *options, "--json")
     while command.is_running:
         with suppress(psutil.Error):
             process = psutil.Process(command.process.pid)
             peak = max(peak, sum(each.memory_full_info().pss for each in (process, *process.children(recursive=True))))
         time.sleep(0.2)
-    return Run(time.monotonic() - started, peak / 2**20, command.wait().json)
+    return Run(time.monotonic() - started, cpu_of_children() - cpu_before, peak / 2**20, command.wait().json)
 
 
 def crawl_all(lexicon, origins, pages):
@@ -66,14 +74,23 @@ def databases():
 
 def many_sites():
     with serving(sites=100, pages=200) as origins, installed({"requests_per_minute": 300, "burst": 1}) as lexicon:
-        run, seen = crawl_all(lexicon, origins, 20_000)
+        few, seen = crawl_all(lexicon, origins, 20_000)
     assert seen["fastest_rate"] <= 5, seen
-    print(f"100 sites of 200 pages at 5 a second: {run}, {run.seconds / (199 / 5):.2f} times the ideal")
+    print(f"100 sites of 200 pages at 5 a second: {few}, {few.seconds / (199 / 5):.2f} times the ideal")
     with serving(sites=1000, pages=20) as origins, installed({"requests_per_minute": None}) as lexicon:
         run, _ = crawl_all(lexicon, origins, 20_000)
         with closing(sqlite3.connect(lexicon.home / "dagster/history/runs/index.db")) as events:
             [[materialised]] = events.execute(MATERIALISED)
-    print(f"1,000 sites of 20 pages: {run}, {materialised:,} partitions materialised")
+        print(f"1,000 sites of 20 pages: {run}, {materialised:,} partitions materialised")
+        print(f"CPU for each further site: {(run.cpu_seconds - few.cpu_seconds) / 900 * 1000:.0f} ms")
+        ui.measure(lexicon, run.summary["run_id"])
+
+
+def profile():
+    with serving(pages=20_000) as origins, installed() as lexicon:
+        checkout = str(Path(__file__).parents[1])
+        command = lexicon.run("-m", cpu_use.__name__, "crawl", *origins, program="python", PYTHONPATH=checkout)
+        print(f"20,000 pages, {command.stderr.splitlines()[-1]}")
 
 
 def large_site():
