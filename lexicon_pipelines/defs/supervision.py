@@ -32,7 +32,8 @@ def supervise(crawl: BackgroundCrawl, context: Context, watch: Watch, report: Re
             _interrupt(crawl, context, watch)
             raise DagsterExecutionInterruptedError
     finally:
-        with nullcontext() if watch.is_interrupted else noting_signals(watch):  # Kubernetes signals after a cancel
+        # Kubernetes sends a signal after a cancel.
+        with nullcontext() if watch.is_interrupted else noting_signals(watch, only_once=True):
             _wind_up(crawl, watch, report)
 
 

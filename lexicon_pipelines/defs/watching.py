@@ -26,16 +26,23 @@ current_watch: ContextVar[Watch | None] = ContextVar("current_watch", default=No
 
 
 @contextmanager
-def noting_signals(watch: Watch) -> Iterator[None]:
+def noting_signals(watch: Watch, *, only_once: bool = False) -> Iterator[None]:
     """A signal only sets a flag, so that it cuts nothing short. None reaches any thread but the main one."""
 
     def interrupt(*_: object) -> None:
-        watch.is_interrupted = True
+        watch.is_interrupted = not watch.is_cancelled
+        if only_once:
+            restore()
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    handlers = {number: signal.signal(number, interrupt) for number in numbers}
-    try:
-        yield
-    finally:
+    def restore() -> None:
         for number, handler in handlers.items():
             signal.signal(number, handler)
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.getsignal(number) for number in numbers}
+    try:
+        for number in numbers:
+            signal.signal(number, interrupt)
+        yield
+    finally:
+        restore()

@@ -1,9 +1,15 @@
 """What becomes of the Dagster run when a crawl is stopped. The site would take minutes to crawl."""
 
+import json
 import signal
 
 import pytest
 
+from lexicon_pipelines.cli.crawling import crawl_and_report
+from lexicon_pipelines.config.environment import Environment
+from lexicon_pipelines.crawl.background import BackgroundCrawl
+from lexicon_pipelines.defs import supervision
+from lexicon_pipelines.defs.run_config import CrawlConfig
 from tests.support.waiting import until
 
 
@@ -40,6 +46,23 @@ def test_terminating_the_run_stops_its_workers_too(lexicon, dagster, site, crawl
     until(lambda: f"{site.key}: cancelled" in worker.stderr)
     assert statuses(dagster) == ["CANCELED"]
     assert 5 < done(lexicon, site) < 2000
+
+
+@pytest.mark.parametrize(("signals", "waits"), [(1, True), (2, False)])
+def test_after_a_cancel_only_a_second_signal_ends_the_wait(lexicon, site, monkeypatch, capfd, signals, waits):
+    site.fill(2000, delay=0.3)
+    join, waited = BackgroundCrawl.join, []
+
+    def join_amid_signals(crawl):
+        join(crawl)  # first, so that no crawl outlives the test
+        for _ in range(signals):
+            signal.raise_signal(signal.SIGINT)
+        waited.append(True)
+
+    monkeypatch.setattr(supervision, "_is_terminated", lambda _: True)
+    monkeypatch.setattr(BackgroundCrawl, "join", join_amid_signals)
+    status = crawl_and_report(CrawlConfig(targets=[site.origin]), Environment.read(), as_json=True)
+    assert (status, json.loads(capfd.readouterr().out)["status"], bool(waited)) == (1, "cancelled", waits)
 
 
 def test_the_next_crawl_fails_the_run_of_a_killed_one(lexicon, dagster, new_site, crawl):
