@@ -102,8 +102,11 @@ class Fetching:
         if self._fine_url and await self._answers(self._fine_url):
             return True
         await self._saver.save()
-        self._fine_url = await self._engine.database.aread(batches.latest_done_url, self._crawl.site_id)
-        return self._fine_url is not None and await self._answers(self._fine_url)
+        latest = await self._engine.database.aread(batches.latest_done_url, self._crawl.site_id)
+        if latest is None or latest == self._fine_url:
+            return False
+        self._fine_url = latest
+        return await self._answers(latest)
 
     async def _answers(self, url: str) -> bool:
         try:

@@ -149,6 +149,17 @@ def test_a_newer_page_takes_the_place_of_one_that_no_longer_shows_the_site_to_be
     assert statuses(crawler, site)[80:] == ["failed"] * 40
 
 
+def test_a_page_that_no_longer_shows_the_site_to_be_up_is_not_asked_for_again(crawler, site):
+    crawler.configure({"rate_limit": {"requests_per_minute": None, "concurrent": 1}, "retry": {"max_attempts": 1}})
+    site.routes |= dict.fromkeys(site.fill(120, lastmod="2024-01-01")[1:], Reply(status=500))
+    assert "the site is down" in crawler.start(site).wait().error
+
+    before = site.hits()["/p/0"]
+    site["/p/0"] = [page("Page 0"), Reply(status=500)]
+    assert "the site is down" in crawler.start(site).wait().error
+    assert site.hits()["/p/0"] - before == 2
+
+
 def test_a_page_that_answers_while_the_outage_is_being_judged_ends_it(crawler, site, monkeypatch):
     crawler.configure({"rate_limit": {"requests_per_minute": None, "concurrent": 1}, "retry": {"max_attempts": 1}})
     site.routes |= dict.fromkeys(site.fill(14)[:10], Reply(status=500))
