@@ -18,6 +18,16 @@ if TYPE_CHECKING:
     from lexicon_pipelines.store.sitemap_queue import QueuedSitemap
 
 _which = click.argument("which", required=False, metavar="[KEY_OR_URL]")
+_HEADINGS = {
+    "key": "site",
+    "url": "sitemap",
+    "status": "status",
+    "sitemap_type": "type",
+    "discovery_method": "found by",
+    "priority": "priority",
+    "url_count": "urls",
+    "error": "error",
+}
 
 
 @click.group()
@@ -34,7 +44,7 @@ def list_sitemaps(which: str | None, status: str | None, as_json: bool) -> None:
     with open_store() as database:
         found = [sitemap for sitemap in _find(database, which) if status in (None, sitemap.status)]
     if as_json:
-        emit_json({"items": found, "total": len(found)})
+        emit_json({"items": [_fields(sitemap) for sitemap in found], "total": len(found)})
     else:
         _show(found)
 
@@ -124,7 +134,8 @@ def _find(database: "Database", which: str | None) -> list["QueuedSitemap"]:
 def _show(found: Sequence["QueuedSitemap"]) -> None:
     from lexicon_pipelines.cli.tables import print_table
 
-    rows = [
-        (s.key, s.url, s.status, s.sitemap_type, s.discovery_method, s.priority, s.url_count, s.error) for s in found
-    ]
-    print_table(("site", "sitemap", "status", "type", "found by", "priority", "urls", "error"), rows)
+    print_table(list(_HEADINGS.values()), [list(_fields(sitemap).values()) for sitemap in found])
+
+
+def _fields(sitemap: "QueuedSitemap") -> dict[str, object]:
+    return {name: getattr(sitemap, name) for name in _HEADINGS}

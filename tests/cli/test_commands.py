@@ -51,6 +51,9 @@ def test_the_manual_has_every_key_of_the_json(lexicon, site):
     summary = lexicon.run("crawl", site.origin, "--json").json
     status = lexicon.run("status", "--json").json
     printed = {*summary, *summary["sites"][site.key], *status["sites"][site.key], *WorkerStatus.__annotations__}
+    sitemaps = lexicon.run("sitemaps", "list", "--json").json
+    fields = lexicon.run("extract", site.url("/p/0")).json
+    printed |= {*sitemaps, *sitemaps["items"][0], *fields, *fields["title"]}
 
     manual = (Path(__file__).parents[2] / "docs/commands.md").read_text().partition("## JSON")[2].partition("\n## ")[0]
     assert printed <= set(re.findall(r"`(\w+)`", manual))
