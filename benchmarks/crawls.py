@@ -74,10 +74,13 @@ def databases():
 
 def many_sites():
     with serving(sites=100, pages=200) as origins, installed({"requests_per_minute": 300, "burst": 1}) as lexicon:
-        few, seen = crawl_all(lexicon, origins, 20_000)
+        polite, seen = crawl_all(lexicon, origins, 20_000)
     assert seen["fastest_rate"] <= 5, seen
-    print(f"100 sites of 200 pages at 5 a second: {few}, {few.seconds / (199 / 5):.2f} times the ideal")
-    with serving(sites=1000, pages=20) as origins, installed({"requests_per_minute": None}) as lexicon:
+    print(f"100 sites of 200 pages at 5 a second: {polite}, {polite.seconds / (199 / 5):.2f} times the ideal")
+    unlimited = {"requests_per_minute": None}
+    with serving(sites=100, pages=200) as origins, installed(unlimited) as lexicon:
+        few, _ = crawl_all(lexicon, origins, 20_000)
+    with serving(sites=1000, pages=20) as origins, installed(unlimited) as lexicon:
         run, _ = crawl_all(lexicon, origins, 20_000)
         with closing(sqlite3.connect(lexicon.home / "dagster/history/runs/index.db")) as events:
             [[materialised]] = events.execute(MATERIALISED)
