@@ -56,8 +56,8 @@ def _execute(
     if failure and failure.user_failure_data:
         return Launched(result.run_id, failure.user_failure_data.description)
     error = failure and failure.error
-    if error and (error.cause or error).cls_name == "DagsterExecutionInterruptedError" and not watch.is_cancelled:
-        watch.is_interrupted = True
+    if error and (error.cause or error).cls_name == "DagsterExecutionInterruptedError":
+        watch.is_signalled = True
     return Launched(result.run_id, (error.cause or error).message.strip() if error else "the Dagster run failed")
 
 

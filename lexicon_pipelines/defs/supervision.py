@@ -53,7 +53,6 @@ def _follow(crawl: BackgroundCrawl, context: Context, watch: Watch, report: Repo
 def _interrupt(crawl: BackgroundCrawl, context: Context, watch: Watch) -> None:
     """Dagster, too, terminates a run with a signal."""
     watch.is_cancelled = watch.is_cancelled or _is_terminated(context)
-    watch.is_interrupted = not watch.is_cancelled
     if watch.is_interrupted and not watch.carries_jobs:
         crawl.stop(everywhere=False)
         with suppress(Exception):  # without this the run only shows as failed, not as cancelled

@@ -18,8 +18,13 @@ class Watch:
     show: ShowProgress = lambda running, ended: None
     results: dict[str, SiteResult] = field(default_factory=dict)
     carries_jobs: bool = False  # which a run that shows as cancelled would take with it
-    is_interrupted: bool = False  # by a signal, which stops only this process
+    is_signalled: bool = False
     is_cancelled: bool = False  # in Dagster, which stops the crawl's other processes too
+
+    @property
+    def is_interrupted(self) -> bool:
+        """By a signal alone, which stops only this process."""
+        return self.is_signalled and not self.is_cancelled
 
 
 current_watch: ContextVar[Watch | None] = ContextVar("current_watch", default=None)
@@ -30,7 +35,7 @@ def noting_signals(watch: Watch, *, only_once: bool = False) -> Iterator[None]:
     """A signal only sets a flag, so that it cuts nothing short. None reaches any thread but the main one."""
 
     def interrupt(*_: object) -> None:
-        watch.is_interrupted = not watch.is_cancelled
+        watch.is_signalled = True
         if only_once:
             restore()
 
