@@ -3,10 +3,11 @@
 from dagster import Definitions, in_process_executor
 
 from lexicon_pipelines.defs.assets import crawl_assets, crawl_job
+from lexicon_pipelines.defs.dispatch import waiting_jobs
 from lexicon_pipelines.defs.instance import domains
 from lexicon_pipelines.defs.maintenance import retention, retention_schedule, sweep_job, sweep_schedule
 from lexicon_pipelines.defs.resources import LexiconResource
-from lexicon_pipelines.defs.sensors import configured_domains, due_schedules, housekeeping, waiting_jobs
+from lexicon_pipelines.defs.sensors import configured_domains, due_schedules, housekeeping
 
 __all__ = ["LexiconResource", "build_definitions", "crawl_job", "defs", "domains"]
 

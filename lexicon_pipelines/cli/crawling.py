@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ from lexicon_pipelines.crawl.planning import CrawlRequest, KnownSite, resolve_pl
 from lexicon_pipelines.crawl.site import SiteResult
 from lexicon_pipelines.defs.instance import open_instance
 from lexicon_pipelines.defs.launch import RunResult, run_crawl
+from lexicon_pipelines.defs.progress import totals
 from lexicon_pipelines.defs.resources import CrawlConfig, request_of
 from lexicon_pipelines.defs.supervision import RunMonitor, ShowProgress
 from lexicon_pipelines.net.browser.pool import find_chromium
@@ -96,26 +96,6 @@ def _status(monitor: RunMonitor, run: RunResult, results: list[SiteResult]) -> s
     return "failed" if run.failure else "completed"
 
 
-@dataclass(frozen=True)
-class _Totals:
-    description: str
-    planned: int
-    settled: int
-
-
-def _totals(sites: int, running: Mapping[str, Progress], ended: Mapping[str, SiteResult]) -> _Totals:
-    ended = dict(ended)  # the engine's thread adds to it
-    active = [progress for key, progress in running.items() if key not in ended]
-    settled_by_ended = sum(result.report.settled for result in ended.values() if result.report)
-    planned = settled_by_ended + sum(progress.planned for progress in active)
-    settled = settled_by_ended + sum(progress.settled for progress in active)
-    if planned:
-        description = f"{settled:,} of {planned:,} pages"
-    else:
-        description = f"reading sitemaps: {sum(progress.found for progress in active):,} URLs"
-    return _Totals(f"{description}, {len(ended):,} of {sites:,} sites" if sites > 1 else description, planned, settled)
-
-
 @contextmanager
 def _showing_progress(sites: int) -> Iterator[ShowProgress]:
     if sys.stderr.isatty():
@@ -128,7 +108,7 @@ def _showing_progress(sites: int) -> Iterator[ShowProgress]:
         nonlocal printed_at
         if time.monotonic() - printed_at >= _PROGRESS_LINE_INTERVAL:
             printed_at = time.monotonic()
-            say(_totals(sites, running, ended).description)
+            say(totals(sites, running, ended).description)
 
     yield print_periodically
 
@@ -144,7 +124,7 @@ def _progress_bar(sites: int) -> Iterator[ShowProgress]:
         task = bar.add_task("starting", total=None)
 
         def redraw(running: Mapping[str, Progress], ended: Mapping[str, SiteResult]) -> None:
-            now = _totals(sites, running, ended)
+            now = totals(sites, running, ended)
             bar.update(task, description=now.description, total=now.planned or None, completed=now.settled)
 
         yield redraw

@@ -50,6 +50,7 @@ class SiteResult:
     stop_reason: StopReason | None = None
     retryable: bool = False
     retry_after: float = 0  # seconds for which the site has asked to be left alone
+    plan: Plan | None = None  # None if the request could not be made into one
     report: Report | None = None
     written: WriteResult | None = None
     is_final: bool = True  # or the site is still being fetched
@@ -78,7 +79,7 @@ class SiteRun:
         self._process_id = engine.heartbeat.id
         self._is_worker = crawl is not None
         self._fetcher: Fetcher | None = None
-        self._result = SiteResult(plan.key, stages=stages)
+        self._result = SiteResult(plan.key, stages=stages, plan=plan)
         self._deliver_early: Deliver | None = None
 
     async def run(self, deliver_early: Deliver | None = None) -> SiteResult:

@@ -34,7 +34,6 @@ from lexicon_pipelines.defs.metadata import PAGES_SCHEMA, metadata_for
 from lexicon_pipelines.defs.resources import CrawlConfig, LexiconResource, environment_of, request_of
 from lexicon_pipelines.defs.supervision import Context, supervise
 from lexicon_pipelines.jobs.runner import run_jobs
-from lexicon_pipelines.store import reports
 from lexicon_pipelines.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -84,8 +83,7 @@ def crawl_assets(context: AssetExecutionContext, config: CrawlConfig, lexicon: L
                 request = replace(request_of(config, _partition_keys(context)), stages=stages)
                 yield from _materialise(context, crawler, request)
             else:
-                stored = database.read(reports.latest_reports, _partition_keys(context))
-                yield from checks.evaluate(context.selected_asset_check_keys, stored)
+                yield from checks.evaluate(context, database, [])
     except LexiconError as error:
         raise Failure(str(error)) from None
     except Failure:
@@ -112,7 +110,7 @@ def _materialise(context: AssetExecutionContext, crawler: Crawler, request: Craw
             log_materialisations(context, result)
     elif has_partitions:
         yield from (_output(context, stage, results) for stage in request.stages)
-    yield from _finish_run(context, results)
+    yield from _finish_run(context, crawler.database, results)
 
 
 def _run_jobs(context: AssetExecutionContext, crawler: Crawler, dispatch: str) -> Iterator[Any]:
@@ -125,16 +123,16 @@ def _run_jobs(context: AssetExecutionContext, crawler: Crawler, dispatch: str) -
         log_materialisations(context, result)
 
     work = partial(run_jobs, crawler, dispatch=dispatch, run_id=context.run.run_id)
-    yield from _finish_run(context, list(supervise(crawler, work, context, report, runs_jobs=True).values()))
+    results = supervise(crawler, work, context, report, runs_jobs=True)
+    yield from _finish_run(context, crawler.database, list(results.values()))
 
 
-def _finish_run(context: AssetExecutionContext, results: Sequence[SiteResult]) -> Iterator[Any]:
+def _finish_run(context: AssetExecutionContext, database: Database, results: Sequence[SiteResult]) -> Iterator[Any]:
     failed = [result for result in results if result.error]
     for result in failed if not _partition_keys(context) else ():
         passed = (*result.passed, *result.reported_early)
         report_planned(context, result.key, [AssetKey(stage.value) for stage in result.stages if stage not in passed])
-    to_check = {result.key: result.report for result in results if result.report and result.passed}
-    yield from checks.evaluate(context.selected_asset_check_keys, to_check)
+    yield from checks.evaluate(context, database, results)
     if failed:
         raise _failure(failed, len(results))
 

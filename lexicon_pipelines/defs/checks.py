@@ -1,13 +1,15 @@
 """Defines the asset checks. Each looks at every site of a run, and names those that it flags."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from dagster import AssetCheckEvaluation, AssetCheckKey, AssetCheckSeverity, AssetCheckSpec
+from dagster import AssetCheckEvaluation, AssetCheckSeverity, AssetCheckSpec, AssetExecutionContext
 
 from lexicon_pipelines.config.plan import Stage
+from lexicon_pipelines.crawl.site import SiteResult
 from lexicon_pipelines.defs.metadata import table
-from lexicon_pipelines.store.reports import Report
+from lexicon_pipelines.store.database import Database
+from lexicon_pipelines.store.reports import Report, latest_reports
 
 _MAX_SITES_NAMED = 100
 
@@ -47,8 +49,14 @@ CHECKS = (
 )
 
 
-def evaluate(selected: Collection[AssetCheckKey], reports: Mapping[str, Report]) -> Iterator[AssetCheckEvaluation]:
+def evaluate(
+    context: AssetExecutionContext, database: Database, results: Sequence[SiteResult]
+) -> Iterator[AssetCheckEvaluation]:
     """Yield the selected checks as events, since Dagster cannot place check results in a run without partitions."""
+    selected = context.selected_asset_check_keys
+    reports = {result.key: result.report for result in results if result.report and result.passed}
+    if not results:
+        reports = database.read(latest_reports, [context.partition_key] if context.has_partition_key else [])
     for check in CHECKS:
         if check.spec.key not in selected:
             continue

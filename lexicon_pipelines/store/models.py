@@ -167,6 +167,19 @@ class CrawlRow(Base):
     changed: Mapped[Count]
     unchanged: Mapped[Count]
     rule_misses: Mapped[dict[str, Any] | None]  # see rule_matches.py
+    failed: Mapped[int | None]  # of the pages that it settled; null for a crawl of 1.0
+    paused_seconds: Mapped[float | None]  # between an interruption and the run that resumed it
+
+
+class FlagRow(Base):
+    """Records that a check flags a site, until the site recovers. A site can fail before it has a row of its own."""
+
+    __tablename__ = "lexicon_flags"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    check_name: Mapped[str] = mapped_column(primary_key=True)
+    message: Mapped[Error]
+    since: Mapped[dt.datetime]
 
 
 class SitemapRow(Base):

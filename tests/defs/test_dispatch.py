@@ -9,8 +9,9 @@ import pytest
 
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.definitions import defs
-from lexicon_pipelines.defs import sensors, supervision
+from lexicon_pipelines.defs import supervision
 from lexicon_pipelines.defs.assets import crawl_job
+from lexicon_pipelines.defs.dispatch import DISPATCH_TAG, waiting_jobs
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.store import jobs, leases
 from tests.support.jobs import submit
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 
 def tick(dagster):
-    return sensors.waiting_jobs(dg.build_sensor_context(instance=dagster.instance))
+    return waiting_jobs(dg.build_sensor_context(instance=dagster.instance))
 
 
 def create_run(dagster, status):
@@ -55,7 +56,7 @@ def test_jobs_follow_their_run(dagster, database, status, process_lives, outcome
     if process_lives:
         database.write(leases.heartbeat, "process", 600)
     for job_id in submitted:
-        database.write(lifecycle.begin, job_id, run.tags[sensors.DISPATCH_TAG], run.run_id, "process")
+        database.write(lifecycle.begin, job_id, run.tags[DISPATCH_TAG], run.run_id, "process")
     requests = tick(dagster).run_requests or []
     assert [(job.status, job.crash_count) for job in (database.read(jobs.get, each) for each in submitted)] == [
         outcome
@@ -67,7 +68,7 @@ def test_a_run_that_never_starts_is_replaced(dagster, database, monkeypatch):
     submit(database)
     run = create_run(dagster, "STARTING")
     assert not tick(dagster).run_requests
-    monkeypatch.setattr(sensors, "_START_TIMEOUT", -1)
+    monkeypatch.setattr("lexicon_pipelines.defs.dispatch._START_TIMEOUT", -1)
     assert len(tick(dagster).run_requests) == 1
     assert dagster.instance.get_run_by_id(run.run_id).is_failure
 

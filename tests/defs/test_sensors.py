@@ -2,7 +2,8 @@ import dagster as dg
 import pytest
 
 from lexicon_pipelines.definitions import defs
-from lexicon_pipelines.defs.sensors import configured_domains, due_schedules, housekeeping, waiting_jobs
+from lexicon_pipelines.defs.dispatch import waiting_jobs
+from lexicon_pipelines.defs.sensors import configured_domains, due_schedules, housekeeping
 from lexicon_pipelines.jobs import websites
 
 

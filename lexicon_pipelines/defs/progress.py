@@ -1,0 +1,27 @@
+"""Says how far a run has come, for the terminal and for the run's page."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from lexicon_pipelines.coordination.coordinators import Progress
+from lexicon_pipelines.crawl.site import SiteResult
+
+
+@dataclass(frozen=True)
+class Totals:
+    description: str
+    planned: int
+    settled: int
+
+
+def totals(sites: int, running: Mapping[str, Progress], ended: Mapping[str, SiteResult]) -> Totals:
+    ended = dict(ended)  # the engine's thread adds to it
+    active = [progress for key, progress in running.items() if key not in ended]
+    settled_by_ended = sum(result.report.settled for result in ended.values() if result.report)
+    planned = settled_by_ended + sum(progress.planned for progress in active)
+    settled = settled_by_ended + sum(progress.settled for progress in active)
+    if planned:
+        description = f"{settled:,} of {planned:,} pages"
+    else:
+        description = f"reading sitemaps: {sum(progress.found for progress in active):,} URLs"
+    return Totals(f"{description}, {len(ended):,} of {sites:,} sites" if sites > 1 else description, planned, settled)
