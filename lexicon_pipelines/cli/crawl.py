@@ -25,6 +25,9 @@ max_pages_option = click.option(
     "--max-pages", type=click.IntRange(min=0), metavar="N", help="Page fetches for each site."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON on stdout.")
+fail_on_checks_option = click.option(
+    "--fail-on-checks", is_flag=True, help="Exit with status 3 if a check flags one of the sites."
+)
 
 _PARAMETERS = (
     click.argument("targets", nargs=-1, metavar="TARGET..."),
@@ -36,6 +39,7 @@ _PARAMETERS = (
     click.option("--include", multiple=True, metavar="REGEX", help="Only paths that match. May be repeated."),
     click.option("--exclude", multiple=True, metavar="REGEX", help="No paths that match. May be repeated."),
     click.option("--since", metavar="DATE", help="No URLs whose lastmod is before this day (YYYY-MM-DD)."),
+    fail_on_checks_option,
     json_option,
     verbose_option,
 )
@@ -65,7 +69,9 @@ def warm(**arguments: Any) -> int:
     return _start(**arguments, warm=True)
 
 
-def _start(targets: tuple[str, ...], files: tuple[str, ...], as_json: bool, verbose: bool, **options: Any) -> int:
+def _start(
+    targets: tuple[str, ...], files: tuple[str, ...], fail_on_checks: bool, as_json: bool, verbose: bool, **options: Any
+) -> int:
     from lexicon_pipelines.config.loading import load_config
     from lexicon_pipelines.config.target_list import read_target_list
 
@@ -81,7 +87,8 @@ def _start(targets: tuple[str, ...], files: tuple[str, ...], as_json: bool, verb
         from lexicon_pipelines.cli.crawling import crawl_and_report
         from lexicon_pipelines.defs.resources import CrawlConfig
 
-    return crawl_and_report(CrawlConfig(targets=all_targets, **options), environment, as_json=as_json)
+    config = CrawlConfig(targets=all_targets, **options)
+    return crawl_and_report(config, environment, as_json=as_json, fail_on_checks=fail_on_checks)
 
 
 @click.command()
@@ -92,9 +99,18 @@ def _start(targets: tuple[str, ...], files: tuple[str, ...], as_json: bool, verb
 @out_option
 @max_pages_option
 @click.option("--full", is_flag=True, help="Also fetch the pages that were fetched recently.")
+@fail_on_checks_option
 @json_option
 @verbose_option
-def run(workflow: str, seed: str, assignments: tuple[str, ...], as_json: bool, verbose: bool, **options: Any) -> int:
+def run(
+    workflow: str,
+    seed: str,
+    assignments: tuple[str, ...],
+    fail_on_checks: bool,
+    as_json: bool,
+    verbose: bool,
+    **options: Any,
+) -> int:
     """Page through a site's listings, and scrape the pages that they link to.
 
     The same command resumes an interrupted workflow in the step where it was.
@@ -113,7 +129,7 @@ def run(workflow: str, seed: str, assignments: tuple[str, ...], as_json: bool, v
     from lexicon_pipelines.defs.resources import CrawlConfig
 
     config = CrawlConfig(targets=[seed], workflow=str(absolute(workflow)), variables=variables, **options)
-    return crawl_and_report(config, environment, as_json=as_json)
+    return crawl_and_report(config, environment, as_json=as_json, fail_on_checks=fail_on_checks)
 
 
 def _name_and_value(assignment: str) -> tuple[str, str]:

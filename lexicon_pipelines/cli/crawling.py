@@ -12,10 +12,11 @@ from typing import Any
 import pyarrow as pa
 
 from lexicon_pipelines.base.errors import ConfigError, OutputError, SiteError
-from lexicon_pipelines.cli.terminal import EXIT_FAILED, EXIT_INTERRUPTED, emit_json, say
+from lexicon_pipelines.cli.terminal import EXIT_FAILED, EXIT_FLAGGED, EXIT_INTERRUPTED, emit_json, say
 from lexicon_pipelines.config.environment import Environment, Location, output_folder
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.coordination.coordinators import Progress
+from lexicon_pipelines.crawl.checks import Check
 from lexicon_pipelines.crawl.planning import CrawlRequest, KnownSite, resolve_plan
 from lexicon_pipelines.crawl.site import SiteResult
 from lexicon_pipelines.defs.instance import open_instance
@@ -40,7 +41,9 @@ _COUNTS = (*_CHANGES, "not_checked")
 _MAX_SITES_IN_DETAIL = 20
 
 
-def crawl_and_report(config: CrawlConfig, environment: Environment, *, as_json: bool = False) -> int:
+def crawl_and_report(
+    config: CrawlConfig, environment: Environment, *, as_json: bool = False, fail_on_checks: bool = False
+) -> int:
     """Run the crawl, print its summary and return the exit status."""
     started = time.monotonic()
     keep_arrow_from_loading_pandas()
@@ -64,6 +67,8 @@ def crawl_and_report(config: CrawlConfig, environment: Environment, *, as_json: 
         say(f"error: {run.failure}")
     if as_json:
         emit_json(summary)
+    if fail_on_checks and status == "completed" and any(result.flags for result in results):
+        return EXIT_FLAGGED
     return _EXIT_STATUS[status]
 
 
@@ -145,6 +150,7 @@ def _summarise(results: Sequence[SiteResult], *, status: str, run_id: str, outpu
 
 def _site_summary(result: SiteResult) -> Summary:
     outcome: Summary = {"status": "failed" if result.error else "completed", "error": result.error}
+    outcome["flags"] = [{"check": flag.check, "message": flag.message, "since": flag.since} for flag in result.flags]
     if result.written:
         outcome["complete_through"] = result.written.complete_through
     return outcome | _statistics(result.report) if result.report else outcome
@@ -179,6 +185,10 @@ def _summary_lines(summary: Summary) -> Iterator[str]:
         yield f"{outcomes['completed']:,} of {len(sites):,} sites completed: {_counts(summary)}"
     if any(site.get("complete_through") for site in sites.values()):
         yield f"Rows are in {output_folder(summary['output']) / 'pages'} (after {summary['seconds']:g} s)"
+    for key, site in sites.items():
+        for flag in site["flags"]:
+            if not (site["error"] and flag["check"] == Check.CRAWL_FAILED):  # which would repeat the error
+                yield f"warning: {key}: {flag['message']} ({flag['check']})"
     if summary["status"] in ("interrupted", "cancelled"):
         yield f"The crawl was {summary['status']}. What it fetched is saved; the same command carries on."
     else:

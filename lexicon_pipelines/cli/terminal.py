@@ -10,6 +10,7 @@ from lexicon_pipelines.base.logs import json_line, wants_json
 
 EXIT_FAILED = 1
 EXIT_USAGE = 2
+EXIT_FLAGGED = 3
 EXIT_INTERRUPTED = 130
 
 

@@ -12,6 +12,7 @@ from lexicon_pipelines.base.errors import LexiconError, SiteError, StoreError, W
 from lexicon_pipelines.base.logs import STEPS, log_context
 from lexicon_pipelines.base.tasks import in_background
 from lexicon_pipelines.config.plan import Plan, Stage
+from lexicon_pipelines.crawl import checks
 from lexicon_pipelines.crawl.batching import Batcher
 from lexicon_pipelines.crawl.fetching import fetch_batches
 from lexicon_pipelines.crawl.locating import locate, open_fetcher
@@ -28,6 +29,7 @@ from lexicon_pipelines.sources.sitemaps import SitemapSource
 from lexicon_pipelines.sources.workflow import WorkflowSource
 from lexicon_pipelines.store import batches, crawls, discovery, leases, reports, rule_matches, sites, steps
 from lexicon_pipelines.store.crawls import CrawlRecord
+from lexicon_pipelines.store.flags import Flag
 from lexicon_pipelines.store.leases import LeaseLostError
 from lexicon_pipelines.store.reports import Report
 from lexicon_pipelines.store.states import Outcome, Phase, Role
@@ -55,6 +57,11 @@ class SiteResult:
     written: WriteResult | None = None
     is_final: bool = True  # or the site is still being fetched
     reported_early: Collection[Stage] = ()  # the stages that a result before this one has named as passed
+    flags: list[Flag] = field(default_factory=list)  # all that the site has after this run
+
+    @property
+    def attempt(self) -> checks.Attempt:
+        return checks.Attempt(self.stages, self.passed, self.error if self.has_failed else None)
 
 
 Deliver = Callable[[SiteResult], None]
@@ -81,6 +88,7 @@ class SiteRun:
         self._fetcher: Fetcher | None = None
         self._result = SiteResult(plan.key, stages=stages, plan=plan)
         self._deliver_early: Deliver | None = None
+        self._was_superseded = False
 
     async def run(self, deliver_early: Deliver | None = None) -> SiteResult:
         """Run the stages. A failure of the site is part of the result, and only one of the database is raised.
@@ -88,19 +96,35 @@ class SiteRun:
         When fetching takes long, `deliver_early` gets a result for the stages before it.
         """
         self._deliver_early = deliver_early
+        figures = None
         with log_context(site=self.plan.key):
             try:
                 await self._noting_errors(self._join_and_run)
                 if self.crawl and Stage.WRITE in self.stages and self._engine.stop.has_time():  # also after an error
                     with log_context(step_name=Stage.WRITE):
                         await self._noting_errors(self._write)
-                if self.crawl and not self._is_worker and self._engine.stop.has_time():
-                    self._result.report = await self._database.aread(reports.report, self.crawl.id)
+                if self.crawl and self._engine.stop.has_time():
+                    self._result.report, figures = await self._database.aread(self._count, self.crawl)
             finally:
                 self._engine.heartbeat.active_crawls.pop(self.plan.key, None)
-            if self.crawl:
-                await self._database.awrite(leases.release, self.crawl.site_id, Role.MEMBER, self._process_id)
+            if self.crawl or self._result.has_failed:
+                self._result.flags = await self._database.awrite(self._leave, figures)
         return self._result
+
+    def _count(self, connection: Connection, crawl: CrawlRecord) -> tuple[Report | None, checks.Figures]:
+        """A worker needs no report, but it has the site checked, as it may be the one that ends the crawl."""
+        return None if self._is_worker else reports.report(connection, crawl.id), checks.measure(connection, crawl)
+
+    def _leave(self, connection: Connection, figures: checks.Figures | None) -> list[Flag]:
+        # How a worker fares, or the sweep of a few sitemaps, says nothing of how the site's crawl does.
+        is_telling = not (self._is_worker or self.plan.options.sitemaps or self._was_superseded)
+        attempt = self._result.attempt if is_telling else None
+        if self.crawl is None:
+            return checks.flag_unstarted(connection, self.plan.key, attempt) if attempt else []
+        if not sites.lock_if_stored(connection, self.crawl.site_id):  # forgotten while this process was taken for dead
+            return []
+        leases.release(connection, self.crawl.site_id, Role.MEMBER, self._process_id)
+        return checks.judge(connection, self.plan.key, figures, attempt)
 
     async def _noting_errors(self, work: Callable[[], Awaitable[None]]) -> None:
         """Do the work, and do it again if this process was taken for dead meanwhile."""
@@ -139,6 +163,7 @@ class SiteRun:
                         self._result.passed.append(stage)
         except EndedElsewhereError:
             ended = await self._database.aread(crawls.get, active.crawl.id)
+            self._was_superseded = ended.outcome is Outcome.SUPERSEDED
             raise SiteError(ended.error or "a newer crawl has taken its place") from None
         except (SiteError, FetchError, RefusedError) as error:
             await self._database.awrite(crawls.fail, active.crawl, self._process_id, str(error))

@@ -18,7 +18,7 @@ from lexicon_pipelines.output.folder import DOCUMENTS, RAW, SiteFolder, segment_
 from lexicon_pipelines.output.segments import SegmentWriter, WriteResult
 from lexicon_pipelines.runtime.engine import Engine
 from lexicon_pipelines.runtime.stop import StoppedError
-from lexicon_pipelines.store import duplicates, leases, reports, sites
+from lexicon_pipelines.store import duplicates, flags, leases, reports, sites
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.states import Role
@@ -175,4 +175,5 @@ def _remove(connection: Connection, key: str, site_id: int) -> None:
         folder = SiteFolder(output, key)
         folder.remove()
         replaced.forget_copy(folder, sites.segment_starts(connection, site_id))
+    flags.remove(connection, key)
     sites.remove(connection, site_id)

@@ -1,51 +1,47 @@
-"""Defines the asset checks. Each looks at every site of a run, and names those that it flags."""
+"""Defines the asset checks. Each names every site that is flagged, whichever sites its run has crawled."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from dagster import AssetCheckEvaluation, AssetCheckSeverity, AssetCheckSpec, AssetExecutionContext
+from sqlalchemy import Connection
 
+from lexicon_pipelines.base.errors import LexiconError
 from lexicon_pipelines.config.plan import Stage
+from lexicon_pipelines.config.targets import parse_target
+from lexicon_pipelines.crawl import checks
+from lexicon_pipelines.crawl.checks import Check
 from lexicon_pipelines.crawl.site import SiteResult
 from lexicon_pipelines.defs.metadata import table
+from lexicon_pipelines.store import flags, statements
 from lexicon_pipelines.store.database import Database
-from lexicon_pipelines.store.reports import Report, latest_reports
+from lexicon_pipelines.store.flags import Flag
 
-_MAX_SITES_NAMED = 100
+_MAX_FLAGS_IN_TABLE = 100
+_MAX_FLAGS_IN_DESCRIPTION = 3
+_MAX_MESSAGE_CHARS = 300
 
 
 @dataclass(frozen=True)
-class Check:
+class _AssetCheck:
     spec: AssetCheckSpec
-    measure: Callable[[Report], float | None]  # None when there is nothing to judge
-    passes: Callable[[float], bool]
 
 
-def _failure_share(report: Report) -> float | None:
-    fetched = report.pages["done"] + report.pages["failed"]
-    return report.pages["failed"] / fetched if fetched else None
-
-
-def _url_drop(report: Report) -> float | None:
-    return max(1 - report.urls_found / report.urls_found_before, 0.0) if report.urls_found_before else None
+def _check(check: Check, stage: Stage, description: str) -> _AssetCheck:
+    return _AssetCheck(AssetCheckSpec(check.value, asset=stage.value, description=description))
 
 
 CHECKS = (
-    Check(
-        AssetCheckSpec("url_drop", asset=Stage.DISCOVER.value, description="Under 30% fewer URLs than last time."),
-        _url_drop,
-        lambda drop: drop < 0.3,
+    _check(
+        Check.URL_DROP,
+        Stage.DISCOVER,
+        f"No site has lost {checks.URL_DROP_PERCENT}% of its URLs. To accept a smaller site, crawl it with `full`.",
     ),
-    Check(
-        AssetCheckSpec("failure_share", asset=Stage.FETCH.value, description="At most 20% of fetched pages failed."),
-        _failure_share,
-        lambda share: share <= 0.2,
+    _check(
+        Check.FAILURE_SHARE, Stage.FETCH, f"At most {checks.MAX_FAILED_PERCENT}% of any site's listed pages failed."
     ),
-    Check(
-        AssetCheckSpec("title_coverage", asset=Stage.FETCH.value, description="80% of HTML pages have a title."),
-        lambda report: report.coverage.get("title"),
-        lambda share: share >= 0.8,
-    ),
+    _check(Check.TITLE_COVERAGE, Stage.FETCH, f"{checks.MIN_TITLED_PERCENT}% of each site's HTML pages have a title."),
 )
 
 
@@ -53,20 +49,56 @@ def evaluate(
     context: AssetExecutionContext, database: Database, results: Sequence[SiteResult]
 ) -> Iterator[AssetCheckEvaluation]:
     """Yield the selected checks as events, since Dagster cannot place check results in a run without partitions."""
-    selected = context.selected_asset_check_keys
-    reports = {result.key: result.report for result in results if result.report and result.passed}
-    if not results:
-        reports = database.read(latest_reports, [context.partition_key] if context.has_partition_key else [])
-    for check in CHECKS:
-        if check.spec.key not in selected:
-            continue
-        values = {key: value for key, report in reports.items() if (value := check.measure(report)) is not None}
-        flagged = [{"domain": key, "value": f"{value:.0%}"} for key, value in values.items() if not check.passes(value)]
-        named = {"flagged": table(flagged[:_MAX_SITES_NAMED])} if flagged else {}
-        yield AssetCheckEvaluation(
-            asset_key=check.spec.asset_key,
-            check_name=check.spec.name,
-            passed=not flagged,
-            severity=AssetCheckSeverity.WARN,
-            metadata={"domains_checked": len(values), "domains_flagged": len(flagged), **named},
-        )
+    checks.judge_unchecked_sites(database)
+    if unplanned := [result for result in results if result.plan is None and result.has_failed]:
+        database.write(_flag_unplanned, unplanned)
+    specs = [check.spec for check in CHECKS if check.spec.key in context.selected_asset_check_keys]
+    if not specs:
+        return
+    own = {result.key: result.flags for result in unplanned}
+    flagged, site_count = database.read(flags.of_sites) | own, database.read(flags.site_count)
+    keys = {result.key for result in results}
+    for spec in specs:
+        yield _evaluation(spec, flagged, site_count, keys)
+
+
+def _flag_unplanned(connection: Connection, results: Sequence[SiteResult]) -> None:
+    """Flag the sites that never reached the crawler. A name that is no KEY could not recover, so it is not stored."""
+    for result in sorted(results, key=lambda result: result.key):  # one order of locks for everyone
+        if _is_a_key(result.key):
+            result.flags = checks.flag_unstarted(connection, result.key, result.attempt)
+        else:
+            result.flags = [Flag(Check.CRAWL_FAILED, result.error or "", statements.now(connection))]
+
+
+def _is_a_key(name: str) -> bool:
+    with suppress(LexiconError):
+        return parse_target(name).key == name
+    return False
+
+
+def _evaluation(
+    spec: AssetCheckSpec, flagged: Mapping[str, list[Flag]], site_count: int, keys_of_run: set[str]
+) -> AssetCheckEvaluation:
+    found = [(key, flag) for key in flagged for flag in flagged[key] if flag.check in (spec.name, Check.CRAWL_FAILED)]
+    # The lists are cut short, so what only this check can say comes first, and then the run's sites and the newest.
+    found.sort(key=lambda pair: (pair[1].check == spec.name, pair[0] in keys_of_run, pair[1].since), reverse=True)
+    rows = table(
+        {"domain": key, "found": flag.message, "since": f"{flag.since:%Y-%m-%d %H:%M} UTC"}
+        for key, flag in found[:_MAX_FLAGS_IN_TABLE]
+    )
+    counts = {"domains_checked": site_count, "domains_flagged": len({key for key, _ in found})}
+    return AssetCheckEvaluation(
+        asset_key=spec.asset_key,
+        check_name=spec.name,
+        passed=not found,
+        severity=AssetCheckSeverity.WARN,
+        description=_description(found),
+        metadata={**counts, "flagged": rows} if rows else counts,
+    )
+
+
+def _description(found: Sequence[tuple[str, Flag]]) -> str:
+    named = [f"{key}: {flag.message[:_MAX_MESSAGE_CHARS]}" for key, flag in found[:_MAX_FLAGS_IN_DESCRIPTION]]
+    more = [f"and {len(found) - len(named):,} more"] if len(found) > len(named) else []
+    return "; ".join(named + more) or "No site is flagged."

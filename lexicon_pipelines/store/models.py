@@ -22,6 +22,7 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
     false,
+    true,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
@@ -122,6 +123,7 @@ class SiteRow(Base):
     clock: Mapped[dt.datetime]  # see sites.tick
     page_count: Mapped[Count]
     stale_since: Mapped[dt.datetime | None]  # see sites.mark_stale
+    is_unchecked: Mapped[bool] = mapped_column(default=False, server_default=true())  # see flags.unchecked_sites
 
 
 class OutputRow(Base):
@@ -172,13 +174,14 @@ class CrawlRow(Base):
 
 
 class FlagRow(Base):
-    """Records that a check flags a site, until the site recovers. A site can fail before it has a row of its own."""
+    """Records that a check flags a site, until the site recovers."""
 
     __tablename__ = "lexicon_flags"
 
     key: Mapped[str] = mapped_column(primary_key=True)
     check_name: Mapped[str] = mapped_column(primary_key=True)
     message: Mapped[Error]
+    details: Mapped[dict[str, Any]]
     since: Mapped[dt.datetime]
 
 

@@ -41,6 +41,10 @@ def lock(connection: Connection, site_id: int) -> datetime:
     return connection.execute(_LOCK, {"site": site_id}).scalar_one()
 
 
+def lock_if_stored(connection: Connection, site_id: int) -> bool:
+    return connection.scalar(_LOCK, {"site": site_id}) is not None
+
+
 def tick(connection: Connection, site_id: int) -> datetime:
     """Lock the site and advance its clock.
 

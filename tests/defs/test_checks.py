@@ -21,7 +21,32 @@ def test_checks_flag_failures_missing_titles_and_a_drop_in_urls(lexicon, dagster
     assert result.success
     assert verdicts(result) == {"url_drop": False, "failure_share": False, "title_coverage": False}
     drop = result.get_asset_check_evaluations()[0]
-    assert [record.data for record in drop.metadata["flagged"].records] == [{"domain": site.key, "value": "40%"}]
+    assert drop.description == f"{site.key}: 6 URLs, down from 10"
+    [row] = drop.metadata["flagged"].records
+    assert (row.data["domain"], row.data["found"]) == (site.key, "6 URLs, down from 10")
+
+
+def test_a_site_that_fails_is_named_in_every_run_until_it_recovers(lexicon, dagster, new_site):
+    def descriptions(result):
+        assert list(verdicts(result).values()) == [False] * 3
+        [description] = {check.description for check in result.get_asset_check_evaluations()}
+        return description
+
+    down, unplanned = new_site(), new_site()
+    unplanned.fill(1)
+    domains = {down.key: {"url": down.origin}, unplanned.key: {"url": unplanned.origin}}
+    lexicon.configure(domains=domains | {unplanned.key: {"url": unplanned.origin, "headers": {"A": "${ENV.UNSET}"}}})
+    assert descriptions(dagster.materialise(down.key)).startswith(f"{down.key}: the crawl failed: no sitemap found")
+    both = descriptions(dagster.materialise(unplanned.key))
+    assert both.startswith(f"{unplanned.key}: the crawl failed:")
+    assert "UNSET" in both
+
+    lexicon.configure(domains=domains)
+    after = descriptions(dagster.materialise(unplanned.key))
+    assert down.key in after
+    assert unplanned.key not in after
+    down.fill(1)
+    assert list(verdicts(dagster.materialise(down.key)).values()) == [True] * 3
 
 
 def test_checks_run_alone_without_a_request(lexicon, dagster, site):
