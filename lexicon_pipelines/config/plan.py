@@ -44,6 +44,7 @@ class CrawlOptions(BaseModel):
     max_pages: int | None = None
     full: bool = False
     warm: bool = False
+    accept_url_drop: bool = False
     sitemaps: tuple[str, ...] = ()  # for the sweep: read only these
     workflow: dict[str, Any] = Field(default={})  # site settings with steps, which override the config's
     variables: dict[str, Any] = Field(default={})
@@ -108,6 +109,7 @@ OPTIONS_FORMAT = JsonFormat(
         "max_pages": "max_pages",
         "full": "full",
         "warm": "warm",
+        "accept_url_drop": "accept_url_drop",
         "sitemaps": "sitemaps",
         "workflow": "workflow",
         "variables": "variables",

@@ -28,7 +28,7 @@ if TYPE_CHECKING:  # `lexicon extract` loads no database
 LoadConfig = Callable[[Path | None], Config]
 
 _SCRAPE_BATCH_SIZE = 100
-_ONE_OFF_OPTIONS = {"max_pages": None, "full": False, "warm": False}
+_ONE_OFF_OPTIONS = {"max_pages": None, "full": False, "warm": False, "accept_url_drop": False}
 
 
 class Origin(StrEnum):

@@ -49,6 +49,7 @@ class CrawlConfig(RunConfig):
     since: str | None = Field(default=None, description="YYYY-MM-DD: no URLs with an earlier lastmod.")
     max_pages: int | None = Field(default=None, ge=0, description="Page fetches for each site.")
     full: bool = Field(default=False, description="Fetch everything again.")
+    accept_url_drop: bool = Field(default=False, description="Take the URLs found as normal, and clear `url_drop`.")
     warm: bool = Field(default=False, description="Request every page in full, to fill a cache.")
     workflow: str | None = Field(default=None, description="A workflow's file. The target is then its seed.")
     variables: dict[str, str] = Field(default={}, description="For the steps of a workflow.")
@@ -88,6 +89,7 @@ def _options(config: CrawlConfig) -> CrawlOptions:
         max_pages=config.max_pages,
         full=config.full,
         warm=config.warm,
+        accept_url_drop=config.accept_url_drop,
         workflow=load_workflow(absolute(config.workflow)) if config.workflow else {},
         variables=config.variables,
     )
