@@ -28,6 +28,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the su
 fail_on_checks_option = click.option(
     "--fail-on-checks", is_flag=True, help="Exit with status 3 if a check flags one of the sites."
 )
+accept_url_drop_option = click.option(
+    "--accept-url-drop", is_flag=True, help="Take the number of URLs found as normal, for a site that has shrunk."
+)
 
 _PARAMETERS = (
     click.argument("targets", nargs=-1, metavar="TARGET..."),
@@ -40,6 +43,7 @@ _PARAMETERS = (
     click.option("--exclude", multiple=True, metavar="REGEX", help="No paths that match. May be repeated."),
     click.option("--since", metavar="DATE", help="No URLs whose lastmod is before this day (YYYY-MM-DD)."),
     fail_on_checks_option,
+    accept_url_drop_option,
     json_option,
     verbose_option,
 )
@@ -100,6 +104,7 @@ def _start(
 @max_pages_option
 @click.option("--full", is_flag=True, help="Also fetch the pages that were fetched recently.")
 @fail_on_checks_option
+@accept_url_drop_option
 @json_option
 @verbose_option
 def run(

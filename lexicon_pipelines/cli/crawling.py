@@ -185,14 +185,20 @@ def _summary_lines(summary: Summary) -> Iterator[str]:
         yield f"{outcomes['completed']:,} of {len(sites):,} sites completed: {_counts(summary)}"
     if any(site.get("complete_through") for site in sites.values()):
         yield f"Rows are in {output_folder(summary['output']) / 'pages'} (after {summary['seconds']:g} s)"
-    for key, site in sites.items():
-        for flag in site["flags"]:
-            if not (site["error"] and flag["check"] == Check.CRAWL_FAILED):  # which would repeat the error
-                yield f"warning: {key}: {flag['message']} ({flag['check']})"
+    yield from _flag_lines(sites)
     if summary["status"] in ("interrupted", "cancelled"):
         yield f"The crawl was {summary['status']}. What it fetched is saved; the same command carries on."
     else:
         yield from (f"error: {key}: {site['error']}" for key, site in sites.items() if site["error"])
+
+
+def _flag_lines(sites: Mapping[str, Summary]) -> Iterator[str]:
+    for key, site in sites.items():
+        for flag in site["flags"]:
+            if not (site["error"] and flag["check"] == Check.CRAWL_FAILED):  # which would repeat the error
+                yield f"warning: {key}: {flag['message']} ({flag['check']})"
+    if any(flag["check"] == Check.URL_DROP for site in sites.values() for flag in site["flags"]):
+        yield "If a site is meant to have fewer URLs, crawl it once with --accept-url-drop."
 
 
 def _site_lines(key: str, site: Summary) -> Iterator[str]:

@@ -121,6 +121,12 @@ def judge_unchecked_sites(database: Database) -> None:
             database.write(_judge_stored, stored)
 
 
+def judge_if_unchecked(connection: Connection, site_id: int) -> None:
+    """Do that for one site before its next crawl, which would take a drop from before the upgrade as its baseline."""
+    if crawl_ids := flags.unchecked_site(connection, site_id):
+        _judge_stored(connection, {site_id: _measure_stored(connection, crawl_ids)})
+
+
 def _measure_stored(connection: Connection, crawl_ids: Iterable[int]) -> list[tuple[Figures, Attempt | None]]:
     measured = []
     for crawl in (crawls.get(connection, crawl_id) for crawl_id in crawl_ids):
@@ -152,13 +158,14 @@ def _judge_urls(figures: Figures, flagged: _Finding | None) -> _Findings:
     if figures.urls is None:
         return {}
     plan, baseline = figures.plan, figures.urls_before
+    if plan.options.accept_url_drop:
+        return {Check.URL_DROP: None}
     if flagged:
         flagged_plan, flagged_baseline = PLAN_FORMAT.load(flagged.details["plan"]), flagged.details["urls"]
-        may_accept = plan.options.full and not _filters(plan)
         if _ask_for_the_same(plan, flagged_plan):
-            if not plan.options.full and _selection(plan) == _selection(flagged_plan):
+            if _selection(plan) == _selection(flagged_plan):  # or the config now chooses other URLs
                 baseline = flagged_baseline
-        elif not (may_accept or (baseline > flagged_baseline and _is_a_drop(figures.urls, baseline))):
+        elif not (baseline > flagged_baseline and _is_a_drop(figures.urls, baseline)):
             return {}  # it looked at other URLs, and found no larger part of the site to have shrunk
     if not _is_a_drop(figures.urls, baseline):
         return {Check.URL_DROP: None}
@@ -187,7 +194,7 @@ def _urls_before(plan: Plan, row: Crawl, earlier: Sequence[Crawl]) -> int:
         other_plan = plan if other.plan == row.plan else PLAN_FORMAT.load(other.plan)
         if _has_counted_urls(other, other_plan) and (other_plan is plan or _selection(other_plan) == _selection(plan)):
             most = max(most, other.found)
-            if other.outcome == Outcome.COMPLETED or plan.options.full or other_plan.options.full:
+            if other.outcome == Outcome.COMPLETED or other_plan.options.accept_url_drop:
                 break
     return most
 

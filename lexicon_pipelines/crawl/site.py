@@ -313,6 +313,7 @@ def _join(connection: Connection, plan: Plan, stages: Collection[Stage], process
     """Start a crawl or join the last one. Return None while others run one that this plan cannot be part of."""
     site_id = sites.ensure(connection, plan.key)
     sites.lock(connection, site_id)
+    checks.judge_if_unchecked(connection, site_id)
     has_other_members = bool(leases.holders(connection, site_id, Role.MEMBER) - {process_id})
     last = crawls.latest(connection, plan.key)
 

@@ -1,6 +1,6 @@
 """Stores what the checks flag, and reads the figures that they judge."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -35,6 +35,10 @@ _LISTED_PAGES = select(
     func.count().filter(*_IS_HTML),
     func.count(PageRow.title).filter(*_IS_HTML),
 ).where(PageRow.site_id == SITE, PageRow.listed)
+_LAST = select(func.max(CrawlRow.id)).where(CrawlRow.site_id == SiteRow.id)
+_LAST_COMPLETED = _LAST.where(CrawlRow.outcome == Outcome.COMPLETED)
+_UNCHECKED = select(SiteRow.id, _LAST_COMPLETED.scalar_subquery(), _LAST.scalar_subquery()).where(SiteRow.is_unchecked)
+_IF_UNCHECKED = _UNCHECKED.where(SiteRow.id == SITE)
 
 
 @dataclass(frozen=True)
@@ -96,10 +100,15 @@ def site_count(connection: Connection) -> int:
 
 def unchecked_sites(connection: Connection, limit: int) -> dict[int, list[int]]:
     """Return sites from before flags were stored, each with the ids of its last completed crawl and its last."""
-    last = select(func.max(CrawlRow.id)).where(CrawlRow.site_id == SiteRow.id)
-    completed = last.where(CrawlRow.outcome == Outcome.COMPLETED)
-    query = select(SiteRow.id, completed.scalar_subquery(), last.scalar_subquery()).where(SiteRow.is_unchecked)
-    rows = connection.execute(query.order_by(SiteRow.id).limit(limit))
+    return _crawl_ids(connection.execute(_UNCHECKED.order_by(SiteRow.id).limit(limit)))
+
+
+def unchecked_site(connection: Connection, site_id: int) -> list[int]:
+    """Return those ids for one site, or none if it has been checked."""
+    return _crawl_ids(connection.execute(_IF_UNCHECKED, {"site": site_id})).get(site_id, [])
+
+
+def _crawl_ids(rows: Iterable[Sequence[Any]]) -> dict[int, list[int]]:
     return {site_id: sorted(set(filter(None, crawl_ids))) for site_id, *crawl_ids in rows}
 
 

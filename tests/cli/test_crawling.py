@@ -32,7 +32,8 @@ def test_a_crawl_prints_its_own_flags_and_can_fail_on_them(lexicon, new_site):
     assert flag == {"check": "url_drop", "message": "2 URLs, down from 4", "since": flag["since"]}
     assert flagged.json["sites"][good.key]["flags"] == []
 
-    assert warning in lexicon.run("warm", shop.origin).stderr
     failed = lexicon.run("crawl", shop.origin, down.origin, "--fail-on-checks", status=1)
     assert f"warning: {down.key}: the crawl failed" not in failed.stderr
     assert shop.key not in lexicon.run("crawl", good.origin, "--fail-on-checks").stderr
+    assert warning in lexicon.run("warm", shop.origin).stderr
+    assert "warning" not in lexicon.run("crawl", shop.origin, "--fail-on-checks", "--accept-url-drop").stderr

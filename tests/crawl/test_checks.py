@@ -28,7 +28,8 @@ def test_a_drop_stays_flagged_until_the_urls_are_back(crawler, database, site):
     [first] = database.read(flags.of_sites, [site.key])[site.key]
 
     crawler.configure({"timeout": 17})
-    assert flagged(crawler, site) == DROP
+    assert flagged(crawler, site, full=True) == DROP
+    assert flagged(crawler, site, full=True) == DROP
     assert flagged(crawler, site, include=("/p/1",), full=True) == DROP
     site.sitemap(paths[:7])
     assert flagged(crawler, site) == {"url_drop": "7 URLs, down from 10"}
@@ -39,12 +40,12 @@ def test_a_drop_stays_flagged_until_the_urls_are_back(crawler, database, site):
 
 
 @on_sqlite
-def test_a_full_crawl_or_other_filters_in_the_config_accept_a_smaller_site(crawler, site):
+def test_a_smaller_site_is_accepted_on_request_or_by_other_filters_in_the_config(crawler, site):
     paths = site.fill(10)
     crawler.crawl(site)
     site.sitemap(paths[:5])
-    assert flagged(crawler, site, full=True) == DROP
-    assert flagged(crawler, site, full=True) == {}
+    assert flagged(crawler, site, stages=[Stage.DISCOVER]) == DROP
+    assert flagged(crawler, site, stages=[Stage.DISCOVER], accept_url_drop=True) == {}
     assert flagged(crawler, site) == {}
 
     site.sitemap(paths[:1])
@@ -115,6 +116,7 @@ def test_sites_from_before_flags_were_stored_are_judged_by_their_crawls(crawler,
 
     database.write(lambda connection: connection.execute(delete(FlagRow)))
     database.write(lambda connection: connection.execute(update(SiteRow).values(is_unchecked=True)))
+    assert flagged(crawler, shrunk) == DROP
     checks.judge_unchecked_sites(database)
     assert stored(database) == expected
     assert database.read(flags.unchecked_sites, 1) == {}
