@@ -14,7 +14,7 @@ from lexicon_pipelines.crawl import checks
 from lexicon_pipelines.crawl.checks import Check
 from lexicon_pipelines.crawl.site import SiteResult
 from lexicon_pipelines.defs.metadata import table
-from lexicon_pipelines.store import flags, statements
+from lexicon_pipelines.store import flags
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.flags import Flag
 
@@ -36,7 +36,7 @@ CHECKS = (
     _check(
         Check.URL_DROP,
         Stage.DISCOVER,
-        f"No site has lost {checks.URL_DROP_PERCENT}% of its URLs. To accept a smaller site, crawl it with `full`.",
+        f"No site has lost {checks.URL_DROP_PERCENT}% of its URLs. A run with `accept_url_drop` accepts a drop.",
     ),
     _check(
         Check.FAILURE_SHARE, Stage.FETCH, f"At most {checks.MAX_FAILED_PERCENT}% of any site's listed pages failed."
@@ -50,28 +50,25 @@ def evaluate(
 ) -> Iterator[AssetCheckEvaluation]:
     """Yield the selected checks as events, since Dagster cannot place check results in a run without partitions."""
     checks.judge_unchecked_sites(database)
-    if unplanned := [result for result in results if result.plan is None and result.has_failed]:
+    if unplanned := [each for each in results if each.plan is None and each.has_failed and _is_a_key(each.key)]:
         database.write(_flag_unplanned, unplanned)
     specs = [check.spec for check in CHECKS if check.spec.key in context.selected_asset_check_keys]
     if not specs:
         return
-    own = {result.key: result.flags for result in unplanned}
-    flagged, site_count = database.read(flags.of_sites) | own, database.read(flags.site_count)
+    flagged, site_count = database.read(flags.of_sites), database.read(flags.site_count)
     keys = {result.key for result in results}
     for spec in specs:
         yield _evaluation(spec, flagged, site_count, keys)
 
 
 def _flag_unplanned(connection: Connection, results: Sequence[SiteResult]) -> None:
-    """Flag the sites that never reached the crawler. A name that is no KEY could not recover, so it is not stored."""
+    """Flag the sites that never reached the crawler."""
     for result in sorted(results, key=lambda result: result.key):  # one order of locks for everyone
-        if _is_a_key(result.key):
-            result.flags = checks.flag_unstarted(connection, result.key, result.attempt)
-        else:
-            result.flags = [Flag(Check.CRAWL_FAILED, result.error or "", statements.now(connection))]
+        result.flags = checks.flag_unstarted(connection, result.key, result.attempt)
 
 
 def _is_a_key(name: str) -> bool:
+    """A partition may have any name, and one that is no site's could never recover."""
     with suppress(LexiconError):
         return parse_target(name).key == name
     return False
@@ -99,6 +96,13 @@ def _evaluation(
 
 
 def _description(found: Sequence[tuple[str, Flag]]) -> str:
-    named = [f"{key}: {flag.message[:_MAX_MESSAGE_CHARS]}" for key, flag in found[:_MAX_FLAGS_IN_DESCRIPTION]]
+    named = [f"{key}: {_as_markdown(flag)}" for key, flag in found[:_MAX_FLAGS_IN_DESCRIPTION]]
     more = [f"and {len(found) - len(named):,} more"] if len(found) > len(named) else []
     return "; ".join(named + more) or "No site is flagged."
+
+
+def _as_markdown(flag: Flag) -> str:
+    """Put a failure into a code span, since it may quote the site and the UI renders descriptions."""
+    if flag.check != Check.CRAWL_FAILED:
+        return flag.message
+    return "`" + " ".join(flag.message[:_MAX_MESSAGE_CHARS].replace("`", "'").split()) + "`"

@@ -36,9 +36,9 @@ def test_a_site_that_fails_is_named_in_every_run_until_it_recovers(lexicon, dags
     unplanned.fill(1)
     domains = {down.key: {"url": down.origin}, unplanned.key: {"url": unplanned.origin}}
     lexicon.configure(domains=domains | {unplanned.key: {"url": unplanned.origin, "headers": {"A": "${ENV.UNSET}"}}})
-    assert descriptions(dagster.materialise(down.key)).startswith(f"{down.key}: the crawl failed: no sitemap found")
+    assert descriptions(dagster.materialise(down.key)).startswith(f"{down.key}: `the crawl failed: no sitemap found")
     both = descriptions(dagster.materialise(unplanned.key))
-    assert both.startswith(f"{unplanned.key}: the crawl failed:")
+    assert both.startswith(f"{unplanned.key}: `the crawl failed:")
     assert "UNSET" in both
 
     lexicon.configure(domains=domains)
@@ -47,6 +47,18 @@ def test_a_site_that_fails_is_named_in_every_run_until_it_recovers(lexicon, dags
     assert unplanned.key not in after
     down.fill(1)
     assert list(verdicts(dagster.materialise(down.key)).values()) == [True] * 3
+
+
+def test_a_failure_is_not_read_as_markdown(lexicon, dagster, site, tmp_path):
+    site.fill(1)
+    lexicon.configure(domains={site.key: {"url": site.origin}})
+    file = tmp_path / "`![a](b)`\n\n# c"
+    file.touch()
+    result = dagster.materialise(site.key, out=str(file))
+    description = result.get_asset_check_evaluations()[0].description
+    key, cause, rest = description.split("`")
+    assert (key, rest) == (f"{site.key}: ", "")
+    assert "'![a](b)' # c" in cause
 
 
 def test_checks_run_alone_without_a_request(lexicon, dagster, site):
