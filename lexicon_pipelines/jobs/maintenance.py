@@ -1,17 +1,18 @@
 """Maintains the service: sweeps pending sitemaps, applies the retention periods and sends alerts for dead letters."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, timedelta
 
-import httpx
 from sqlalchemy import Connection
 
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.config.settings import Settings
 from lexicon_pipelines.config.values import expand
 from lexicon_pipelines.crawl.planning import CrawlRequest
+from lexicon_pipelines.net import webhooks
 from lexicon_pipelines.store import crawls, jobs, logs, sitemap_queue, sites
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.jobs import JobRecord
@@ -27,7 +28,6 @@ CLAIM_SECONDS = 600
 MAX_ATTEMPTS = 3
 
 _FIRST_RETRY_DELAY = timedelta(minutes=2)
-_WEBHOOK_TIMEOUT = 5
 _MAX_SENDING_SECONDS = 20  # in one call of send_alerts
 
 
@@ -90,7 +90,7 @@ def send_alerts(database: Database, webhook_url: str | None) -> tuple[int, int]:
 
 
 def _post(webhook_url: str, job: JobRecord) -> bool:
-    """Return whether the webhook accepted the alert. No message shows its URL, which is often a secret."""
+    """Return whether the webhook accepted the alert."""
     alert = {
         "event": "dead_letter",
         "job_id": job.id,
@@ -100,15 +100,11 @@ def _post(webhook_url: str, job: JobRecord) -> bool:
         "errors": job.errors,
     }
     try:
-        response = httpx.post(expand(webhook_url, "jobs.webhook_url"), json=alert, timeout=_WEBHOOK_TIMEOUT)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        cause = type(error).__name__
-    else:
-        if response.is_success:
-            return True
-        cause = f"HTTP {response.status_code}"
-    log.warning("the webhook did not accept the alert for the job %s (%s); it will be sent again", job.id, cause)
-    return False
+        asyncio.run(webhooks.post(expand(webhook_url, "jobs.webhook_url"), alert))
+    except webhooks.WebhookError as error:
+        log.warning("the webhook did not accept the alert for the job %s (%s); it will be sent again", job.id, error)
+        return False
+    return True
 
 
 def _mark_as_sent(connection: Connection, job_id: str) -> None:
