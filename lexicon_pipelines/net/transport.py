@@ -68,6 +68,7 @@ def _matches_no_proxy(entry: str, url: UrlParts) -> bool:
 def trusted_certificates(variables: Mapping[str, str] = os.environ) -> ssl.SSLContext:
     """Return a context that trusts the system's authorities and every CA bundle named in the environment."""
     context = ssl.create_default_context()
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # on since Python 3.13; many private authorities fail it
     for file, name in {variables[name]: name for name in _CA_FILE_VARIABLES if variables.get(name)}.items():
         try:
             if Path(file).is_dir():

@@ -3,7 +3,9 @@ import base64
 import gzip
 import socket
 import ssl
+import subprocess
 from contextlib import AsyncExitStack, suppress
+from pathlib import Path
 
 import pytest
 import trustme
@@ -186,6 +188,36 @@ async def test_a_folder_of_authorities(get, serve, tls, bundle, monkeypatch, var
     hashing = await asyncio.create_subprocess_exec(program("openssl", "openssl"), "rehash", bundle.parent)
     await hashing.wait()
     monkeypatch.setenv(variable, str(bundle.parent))
+    assert (await get(await serve(tls=tls) + "/"))[0].status == 200
+
+
+@pytest.fixture
+def _defaults_of_python_3_13(monkeypatch):
+    create = ssl.create_default_context
+
+    def create_with_flags(*arguments, **options):
+        context = create(*arguments, **options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", create_with_flags)
+
+
+@pytest.fixture
+def home_made_authority():
+    """Declares no key usage, like many that are made with `openssl req`."""
+    command = [program("openssl", "openssl"), "req", "-x509", "-nodes", "-subj", "/CN=Office", "-config", "/dev/null"]
+    command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-keyout", "office.key", "-out", "office.pem"]
+    command += ["-addext", "basicConstraints=CA:TRUE", "-addext", "subjectKeyIdentifier=hash"]
+    subprocess.run(command, check=True, capture_output=True)
+    return trustme.CA.from_pem(Path("office.pem").read_bytes(), Path("office.key").read_bytes())
+
+
+@pytest.mark.usefixtures("_defaults_of_python_3_13")
+async def test_a_home_made_authority_is_trusted_on_any_python(get, serve, home_made_authority, monkeypatch):
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    home_made_authority.issue_cert("127.0.0.1").configure_cert(tls)
+    monkeypatch.setenv("SSL_CERT_FILE", "office.pem")
     assert (await get(await serve(tls=tls) + "/"))[0].status == 200
 
 
