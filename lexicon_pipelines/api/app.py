@@ -6,11 +6,12 @@ from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
 from starlette.requests import HTTPConnection
 
 from lexicon_pipelines.api import jobs, logs, monitoring, pages, websites
 from lexicon_pipelines.api.context import LiveLogs, Services
-from lexicon_pipelines.api.middleware import AccessControl, documented, handle_errors
+from lexicon_pipelines.api.middleware import STATIC_PATH, AccessControl, documented, handle_errors
 from lexicon_pipelines.base.tasks import in_background
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.settings import Api
@@ -35,8 +36,13 @@ def create_app(environment: Environment, database: Database, settings: Api, reso
                 services = Services(database, coordination, live_logs, resolver, settings, environment.config_file)
                 yield {"services": services}
 
-    app = FastAPI(
-        title="Lexicon", version=version("lexicon-pipelines"), lifespan=lifespan, redoc_url=None, redirect_slashes=False
+    app = FastAPIOffline(  # serves Swagger UI's files itself, where FastAPI would name a CDN
+        title="Lexicon",
+        version=version("lexicon-pipelines"),
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url=STATIC_PATH,
+        redirect_slashes=False,
     )
     app.include_router(monitoring.open_router)
     token = Depends(_Bearer(scheme_name="token"))

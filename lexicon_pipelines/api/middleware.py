@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 Recheck = Callable[[], Awaitable[str]]
 
 ENVIRONMENT_TOKEN = "LEXICON_API_TOKEN"
+STATIC_PATH = "/docs/static"
+_STATIC_FILES = {f"{STATIC_PATH}/{name}" for name in ("swagger-ui-bundle.js", "swagger-ui.css", "favicon.png")}
 _UNTHROTTLED_PATH = "/health"  # a throttled probe would restart a healthy service
 _PUBLIC_PATHS = (_UNTHROTTLED_PATH, "/docs", "/openapi.json")
 _MAX_CLIENTS = 100_000
@@ -172,6 +174,8 @@ class AccessControl:
 
     async def _check_request(self, connection: HTTPConnection) -> None:
         path, headers = connection.scope["path"], connection.headers
+        if path in _STATIC_FILES and connection.scope.get("method") in ("GET", "HEAD"):
+            return  # a browser asks for them all at once, and would use up its burst
         client = client_address(connection.client.host if connection.client else "", headers, self._trusted_proxies)
         if path != _UNTHROTTLED_PATH and (wait := self._throttle.wait(client, time.monotonic())):
             raise HTTPException(429, "too many requests", {"Retry-After": str(math.ceil(wait))})
