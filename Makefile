@@ -3,8 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 K8S_TOOLS ?= .k8s-tools
 INSTALL ?= $(BIN)/pip install --disable-pip-version-check
+WHEEL_PLATFORMS ?= aarch64-apple-darwin x86_64-apple-darwin aarch64-manylinux_2_28 x86_64-manylinux_2_28
+WHEEL_PYTHONS ?= 3.11 3.12 3.13
 
-.PHONY: demo check test test-k8s lint servers k8s-tools constraints
+.PHONY: demo check test test-k8s lint servers k8s-tools constraints check-wheels check-lowest
 
 demo: $(VENV)/.installed
 	$(BIN)/lexicon demo
@@ -38,6 +40,24 @@ servers:
 constraints:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-annotate --no-header --quiet --output-file constraints.txt $(ARGS)
+	$(MAKE) check-wheels
+
+# Needs uv. Fails when a pin would have to be compiled somewhere.
+check-wheels:
+	@for platform in $(WHEEL_PLATFORMS); do \
+		for python in $(WHEEL_PYTHONS); do \
+			MACOSX_DEPLOYMENT_TARGET=13.0 uv pip compile constraints.txt --no-deps --only-binary :all: --quiet \
+				--python-platform $$platform --python-version $$python >/dev/null \
+				|| { echo "A pin has no wheel for Python $$python on $$platform."; exit 1; }; \
+		done; \
+	done
+
+# Needs uv. Fails when a lower bound in pyproject.toml is too low.
+check-lowest:
+	@venv=$$(mktemp -d) && trap 'rm -rf "$$venv"' EXIT \
+		&& uv venv --quiet --python $(PYTHON) "$$venv" \
+		&& uv pip install --quiet --python "$$venv" --resolution lowest-direct --editable . \
+		&& "$$venv/bin/python" .ci/lowest_versions.py
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Lexicon needs Python 3.11 or later; try: make PYTHON=python3.11")'
