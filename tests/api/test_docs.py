@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from benchmarks.ui import LOOPBACK_ONLY
 from tests.support.api import TOKEN, Client, serving_api
 from tests.support.jobs import submit
 from tests.support.servers import program
 
+# The API gets a name, since Swagger UI can ask an online validator about any host but localhost.
+LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP api.test 127.0.0.1, MAP * ~NOTFOUND"]
 PAGE = Path(__file__).parents[2] / "docs" / "api.md"
 
 
@@ -32,12 +33,12 @@ def test_the_curl_examples_run(api):
 def test_the_docs_page_works_with_no_other_host(api, database, chromium):
     assert "//" not in api.get("/docs").text  # checked first, so that the browser is never sent elsewhere
     job_id, requested, statuses = submit(database), [], set()
-    paths = api.read("/openapi.json")["paths"]
+    origin, paths = f"http://api.test:{api.port}", api.read("/openapi.json")["paths"]
     with sync_playwright() as driver:
         tab = driver.chromium.launch(executable_path=chromium, args=LOOPBACK_ONLY).new_page()
         tab.on("request", lambda request: requested.append(request.url))
         tab.on("response", lambda response: statuses.add(response.status))
-        tab.goto(f"{api.base_url}/docs")
+        tab.goto(f"{origin}/docs")
         tab.get_by_role("button", name="Authorize", exact=True).click()
         tab.locator(".modal-ux input").fill(TOKEN)
         tab.locator(".modal-ux .authorize").click()
@@ -50,7 +51,7 @@ def test_the_docs_page_works_with_no_other_host(api, database, chromium):
     assert shown == paths.keys()
     assert job_id in answer
     assert statuses == {200}
-    assert [url for url in requested if not url.startswith((f"{api.base_url}/", "data:"))] == []
+    assert [url for url in requested if not url.startswith((f"{origin}/", "data:"))] == []
 
 
 @pytest.mark.server
