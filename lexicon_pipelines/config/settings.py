@@ -174,6 +174,7 @@ class Settings(Section):
     domains: dict[str, DomainSettings] = {}
     worker_timeout: Annotated[Seconds, Field(ge=1)] = 600
     history_retention: Seconds = 30 * DAY
+    run_retention: Seconds | None = 30 * DAY
     api: Api = Api()
     jobs: Jobs = Jobs()
     browser: Browser = Browser()

@@ -12,6 +12,7 @@ from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.config.settings import Settings
 from lexicon_pipelines.crawl.crawler import Crawler
+from lexicon_pipelines.defs import history
 from lexicon_pipelines.defs.assets import log_materialisations
 from lexicon_pipelines.defs.instance import PROCESS_TAG, QUIET, add_partitions, fail_dead_runs
 from lexicon_pipelines.defs.resources import LexiconResource, environment_of
@@ -123,11 +124,18 @@ def remove_old_logs_and_jobs(context: dg.OpExecutionContext) -> None:
     context.add_output_metadata({"log_lines": log_lines, "jobs": jobs})
 
 
+@dg.op
+def remove_old_runs(context: dg.OpExecutionContext) -> None:
+    with _database_and_settings() as (database, settings):
+        context.add_output_metadata(history.prune(context.instance, database, settings.run_retention))
+
+
 @dg.job(executor_def=dg.in_process_executor, resource_defs={"io_manager": dg.mem_io_manager})
 def retention() -> None:
-    """Removes fetch history, log lines and ended jobs that are older than their retention periods."""
+    """Removes fetch history, log lines, ended jobs and Dagster's runs that are older than their retention periods."""
     remove_old_fetches()
     remove_old_logs_and_jobs()
+    remove_old_runs()
 
 
 retention_schedule = dg.ScheduleDefinition(
