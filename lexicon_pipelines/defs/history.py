@@ -15,7 +15,7 @@ from dagster import AssetKey, DagsterInstance, DagsterRun
 from lexicon_pipelines.config.environment import Environment, absolute
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.config.plan import Stage
-from lexicon_pipelines.config.settings import DAY
+from lexicon_pipelines.config.settings import DAY, Settings
 from lexicon_pipelines.defs.assets import STEP_NAME, crawl_job
 from lexicon_pipelines.defs.dispatch import DISPATCH_TAG
 from lexicon_pipelines.defs.internals import HistoryTables
@@ -33,9 +33,10 @@ _INSTIGATORS = frozenset(
     | {"retention_schedule", "sitemap_sweep_schedule"}
 )
 _PROGRESS_KEY = "lexicon/pruning"
+_FIRST_PASS_KEY = "lexicon/first_pruning"
 
 _HOUR = 3600
-_SECONDS_AFTER_A_CRAWL = 1.0
+_SECONDS_FOR_A_CRAWL = 0.5
 _SECONDS_FOR_EACH_SITE = 0.005  # so that pruning keeps up with crawls of any size
 # In one step, during which SQLite's other writers wait.
 _MAX_RUNS = 200
@@ -52,13 +53,13 @@ class _Progress:
     position: int = 0
 
 
-def prune(instance: DagsterInstance, database: Database, retention: float | None) -> dict[str, int]:
+def prune(instance: DagsterInstance, database: Database, settings: Settings) -> dict[str, int]:
     """Prune for up to an hour, and return how much of each kind was removed. Crawls then leave it to the schedule."""
     tables = HistoryTables(instance)
     if not tables.are_in_sql:
         return {}
     _save(tables, _Progress(due_at=time.time() + 2 * DAY))
-    if retention is None:
+    if (retention := _retention(tables, settings)) is None:
         return {}
     pruner = _Pruner(tables, database, retention)
     pruner.run(_Progress(), _HOUR)
@@ -66,27 +67,44 @@ def prune(instance: DagsterInstance, database: Database, retention: float | None
 
 
 def prune_briefly(instance: DagsterInstance, config_file: str | None, sites: int) -> None:
-    """Prune after a crawl of so many sites, since there may be no daemon. Until that is due, it costs one query."""
+    """Prune for a crawl of so many sites, since there may be no daemon. Until that is due, it costs one query."""
     tables = HistoryTables(instance)
     try:
         progress = _Progress(**json.loads(tables.note(_PROGRESS_KEY) or "{}"))
         if time.time() < progress.due_at:
             return
         environment = Environment.read()
-        retention, rest = _longest_retention(environment, config_file), None
+        retention, rest = _longest_retention(tables, environment, config_file), None
         if retention is not None:
             with Database.open(environment) as database:
-                seconds = _SECONDS_AFTER_A_CRAWL + sites * _SECONDS_FOR_EACH_SITE
+                seconds = _SECONDS_FOR_A_CRAWL + sites * _SECONDS_FOR_EACH_SITE
                 rest = _Pruner(tables, database, retention).run(progress, seconds)
         _save(tables, rest or _Progress(due_at=time.time() + (_HOUR if retention is None else min(retention, _HOUR))))
-    except Exception as error:  # the crawl's result stands
+    except Exception as error:  # no reason not to crawl
         log.warning("old runs were not removed: %s", str(error).partition("\n")[0])
 
 
-def _longest_retention(environment: Environment, config_file: str | None) -> float | None:
+def _retention(tables: HistoryTables, settings: Settings) -> float | None:
+    """The default waits for one period, so that whoever upgrades has time to keep their history."""
+    period = settings.run_retention
+    if period is None or "run_retention" in settings.model_fields_set:
+        return period
+    if first_pass := tables.note(_FIRST_PASS_KEY):
+        return period if time.time() >= float(first_pass) + period else None
+    tables.save_note(_FIRST_PASS_KEY, str(time.time()))
+    if any(oldest.created_at.timestamp() < time.time() - DAY for oldest in tables.runs(0, 1)):
+        log.warning(
+            "from %s, Dagster's runs that are over %d days old are removed; to keep them, set run_retention: null",
+            datetime.fromtimestamp(time.time() + period, UTC).date(),
+            period // DAY,
+        )
+    return None
+
+
+def _longest_retention(tables: HistoryTables, environment: Environment, config_file: str | None) -> float | None:
     """The history is the installation's, so a crawl with another config does not shorten it."""
     files = {environment.config_file, absolute(config_file) if config_file else None} - {None}
-    periods = [load_config(file).settings.run_retention for file in files or [None]]
+    periods = [_retention(tables, load_config(file).settings) for file in files or [None]]
     return None if None in periods else max(period or 0 for period in periods)
 
 

@@ -330,7 +330,7 @@ class HistoryTables:
     def instigators(self) -> list[dict[str, str]]:
         """Return the sensors and schedules of each code location, as ids by name."""
         found: dict[str, dict[str, str]] = {}
-        for state in self._instance.all_instigator_state():
+        for state in self._instance.all_instigator_state() if self._instance.schedule_storage else ():
             found.setdefault(state.repository_selector_id, {})[state.instigator_name] = state.selector_id
         return list(found.values())
 

@@ -127,7 +127,7 @@ def remove_old_logs_and_jobs(context: dg.OpExecutionContext) -> None:
 @dg.op
 def remove_old_runs(context: dg.OpExecutionContext) -> None:
     with _database_and_settings() as (database, settings):
-        context.add_output_metadata(history.prune(context.instance, database, settings.run_retention))
+        context.add_output_metadata(history.prune(context.instance, database, settings))
 
 
 @dg.job(executor_def=dg.in_process_executor, resource_defs={"io_manager": dg.mem_io_manager})

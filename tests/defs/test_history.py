@@ -13,15 +13,18 @@ from dagster._core.events import AssetMaterializationPlannedData, StepMaterializ
 from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
 from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteInstigatorOrigin, RemoteRepositoryOrigin
 from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatus, TickData, TickStatus
+from dagster._core.storage.compute_log_manager import ComputeIOType
 from sqlalchemy import Engine, event, text
 
 from lexicon_pipelines.config.environment import Environment
+from lexicon_pipelines.config.settings import DAY, Settings
 from lexicon_pipelines.definitions import build_definitions, crawl_job, defs
 from lexicon_pipelines.defs import history, internals
 from lexicon_pipelines.defs.dispatch import DISPATCH_TAG
 from lexicon_pipelines.defs.instance import add_partitions, domains, open_instance
 from lexicon_pipelines.store import jobs
 from tests.defs.conftest import Dagster
+from tests.support.jobs import submit
 
 PAGES = dg.AssetKey("page_metadata")
 CHECK = dg.AssetCheckKey(PAGES, "failure_share")
@@ -59,7 +62,7 @@ class History(Dagster):
         return run.run_id
 
     def prune(self, retention=0):
-        return history.prune(self.instance, self.database, retention)
+        return history.prune(self.instance, self.database, Settings(run_retention=retention))
 
     def run_ids(self):
         return set(self.instance.get_run_ids())
@@ -137,7 +140,7 @@ def test_each_partition_and_check_keeps_its_state(past):
     assert past.instance.event_log_storage.get_asset_check_summary_records([CHECK]) == checks
 
 
-def test_runs_that_are_in_use_or_a_users_own_stay(past, monkeypatch):
+def test_runs_that_are_in_use_or_a_users_own_stay(past, database):
     @dg.op
     def crawl():
         pass
@@ -150,7 +153,7 @@ def test_runs_that_are_in_use_or_a_users_own_stay(past, monkeypatch):
     def sensor(name, key):
         return {"dagster/sensor_name": name, "dagster/run_key": key}
 
-    monkeypatch.setattr(jobs, "dispatched", lambda _: [type("Job", (), {"dispatch": "held"})])
+    database.write(jobs.assign, [submit(database)], "held")
     names = ("theirs", "retention", "crawl_job")
     kept = {past.run(job=dg.GraphDefinition(name, node_defs=[crawl]).to_job()) for name in names}
     kept |= {past.run(status) for status in ("NOT_STARTED", "STARTED", "CANCELING")}
@@ -202,6 +205,49 @@ def test_superseded_observations_and_old_ticks_go(past):
     assert len(past.instance.all_logs("")) == (6 if Environment.read().database_url else 0)
 
 
+@only_sqlite
+def test_the_default_gives_notice_and_waits_for_a_period(past, monkeypatch, warnings):
+    def runs_after(days):
+        monkeypatch.setattr(time, "time", lambda: started + days * DAY)
+        history.prune_briefly(past.instance, None, 1)
+        return past.run_ids()
+
+    started = time.time()
+    old, recent, latest = (past.run(done="a") for _ in range(3))
+    with past.instance.run_storage.connect() as connection:
+        for run_id, days in {old: 31, recent: 29, latest: 400}.items():
+            age = {"id": run_id, "age": f"-{days} days"}
+            times = "create_timestamp = datetime('now', :age), update_timestamp = datetime('now', :age)"
+            connection.execute(text(f"UPDATE runs SET {times} WHERE run_id = :id"), age)
+
+    assert runs_after(0) == runs_after(29) == {old, recent, latest}
+    assert runs_after(31) == {recent, latest}
+    day = datetime.fromtimestamp(started + 30 * DAY, UTC).date()
+    assert warnings == [
+        f"from {day}, Dagster's runs that are over 30 days old are removed; to keep them, set run_retention: null"
+    ]
+
+
+@only_sqlite
+def test_the_nightly_job_runs_on_an_instance_without_ticks(past):
+    configure("run_retention: 0")
+    assert defs.resolve_job_def("retention").execute_in_process().success
+
+
+@only_sqlite
+def test_a_users_compute_logs_go_with_their_run(database, tmp_path):
+    manager = {"module": "dagster._core.storage.local_compute_log_manager", "class": "LocalComputeLogManager"}
+    overrides = {"compute_logs": manager | {"config": {"base_dir": str(tmp_path / "logs")}}}
+    with dg.instance_for_test(overrides) as instance:
+        past = History(instance, database)
+        old, latest = (past.run(done="a") for _ in range(2))
+        for run_id in (old, latest):
+            with instance.compute_log_manager.open_log_stream([run_id, "crawl"], ComputeIOType.STDERR) as stream:
+                stream.write("a line")
+        past.prune()
+    assert [folder.name for folder in (tmp_path / "logs").iterdir()] == [latest]
+
+
 def test_every_sensor_and_schedule_is_known():
     assert {each.name for each in [*defs.sensors, *defs.schedules]} == history._INSTIGATORS
 
@@ -223,7 +269,7 @@ def test_what_an_interruption_leaves_goes_the_next_time(past, monkeypatch, warni
 
 @only_sqlite
 def test_crawls_go_on_where_the_last_one_ran_out_of_time(past, monkeypatch):
-    monkeypatch.setattr(history, "_SECONDS_AFTER_A_CRAWL", 0)
+    monkeypatch.setattr(history, "_SECONDS_FOR_A_CRAWL", 0)
     monkeypatch.setattr(history, "_MAX_ROWS", 1)
     configure("run_retention: 0")
     for key in "abccc":
@@ -247,7 +293,7 @@ def test_a_crawl_prunes_only_when_that_is_due(past, monkeypatch):
 
     past.run(done="a")
     past.run(done="a")
-    assert runs_after_a_crawl(0) == 2  # by the default period
+    assert runs_after_a_crawl(0) == 2
 
     statements = []
     event.listen(Engine, "before_cursor_execute", count)
