@@ -9,6 +9,7 @@ from dagster import DagsterInstance, Definitions
 
 from lexicon_pipelines.base import process
 from lexicon_pipelines.defs.assets import STEP_NAME, crawl_assets, crawl_job
+from lexicon_pipelines.defs.history import prune_briefly
 from lexicon_pipelines.defs.instance import PROCESS_TAG, QUIET, add_partitions
 from lexicon_pipelines.defs.maintenance import claim_sitemaps, sitemap_sweep, sweep_job
 from lexicon_pipelines.defs.resources import CrawlConfig, LexiconResource
@@ -24,6 +25,7 @@ class RunResult:
 
 def run_crawl(instance: DagsterInstance, config: CrawlConfig, keys: Sequence[str], monitor: RunMonitor) -> RunResult:
     """Run `crawl_job`. Several sites are seldom a key range, so their run has no partition and reports each site."""
+    prune_briefly(instance, config.config_file, len(keys))  # first, so that crawls that are killed prune too
     add_partitions(instance, keys)
     ops = {STEP_NAME: {"config": config.model_dump(exclude_defaults=True)}}
     return _execute(instance, crawl_job.name, ops, monitor, keys[0] if len(keys) == 1 else None)

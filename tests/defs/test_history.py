@@ -308,3 +308,12 @@ def test_a_crawl_prunes_only_when_that_is_due(past, monkeypatch):
     configure("run_retention: 0")
     assert runs_after_a_crawl(30) == 2  # the nightly job is in charge
     assert runs_after_a_crawl(60) == 1
+
+
+def test_the_command_prunes_where_there_is_no_daemon(past, lexicon_on_each_database, site):
+    site.fill(1)
+    configure("run_retention: 0")
+    _, latest = (past.run(done="a") for _ in range(2))
+    summary = lexicon_on_each_database.run("crawl", site.origin, "--json").json
+    assert past.run_ids() == {latest, summary["run_id"]}
+    assert not past.leftovers()
