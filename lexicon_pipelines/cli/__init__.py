@@ -1,16 +1,22 @@
 """The `lexicon` command. Each command imports what it needs when it runs, since Dagster takes a second to load."""
 
+import errno
 import os
 import signal
 import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
 import click
 
+from lexicon_pipelines.base import open_files
 from lexicon_pipelines.base.errors import ConfigError, LexiconError, NotFoundError
 from lexicon_pipelines.base.logs import ROOT, report_unexpected_errors, show_logs
-from lexicon_pipelines.base.process import tune_gc
+from lexicon_pipelines.base.process import gc_paused, tune_gc
 from lexicon_pipelines.cli import crawl, extract, service, sitemaps, sites
 from lexicon_pipelines.cli.terminal import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, say
+from lexicon_pipelines.config.environment import Environment
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -25,6 +31,23 @@ for command in (
     *(service.jobs, service.serve, sitemaps.sitemaps, service.token),
 ):
     lexicon.add_command(command)
+
+
+def _watched(callback: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(callback)
+    def watched(**parameters: Any) -> Any:
+        with gc_paused():
+            from lexicon_pipelines.runtime.watchdog import watching
+
+        with watching(Environment.read(), stop_status=EXIT_INTERRUPTED):
+            return callback(**parameters)
+
+    return watched
+
+
+for command in (crawl.crawl, crawl.warm, crawl.run, *sitemaps.sitemaps.commands.values()):
+    assert command.callback is not None
+    command.callback = _watched(command.callback)
 
 
 def main() -> None:
@@ -55,6 +78,9 @@ def _run() -> int:
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_FAILED
-    except Exception:
-        ROOT.exception("unexpected error")
+    except Exception as error:
+        if getattr(error, "errno", None) == errno.EMFILE or open_files.are_used_up():
+            say(f"error: {open_files.advice()}")
+        else:
+            ROOT.exception("unexpected error")
         return EXIT_FAILED

@@ -54,6 +54,7 @@ def worker(heartbeat_file: Path | None, verbose: bool) -> int:
     from lexicon_pipelines.runtime.heartbeat import keep_file_fresh
     from lexicon_pipelines.runtime.machine import raise_open_file_limit
     from lexicon_pipelines.runtime.stop import StopReason
+    from lexicon_pipelines.runtime.watchdog import watching
     from lexicon_pipelines.store.database import Database
 
     show_logs(verbose=verbose)
@@ -65,6 +66,7 @@ def worker(heartbeat_file: Path | None, verbose: bool) -> int:
         def stop(status: int) -> None:
             nonlocal exit_status
             exit_status = status
+            watchdog.note_stop(status)
             crawler.stop.set(StopReason.INTERRUPTED)
 
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, stop, EXIT_INTERRUPTED)
@@ -72,7 +74,10 @@ def worker(heartbeat_file: Path | None, verbose: bool) -> int:
         async with in_background(*([keep_file_fresh(heartbeat_file, crawler.database)] if heartbeat_file else [])):
             await crawler.run_as_worker(on_start=lambda: say("Waiting for batches. Ctrl-C stops this worker."))
 
-    with Database.open(environment) as database:
+    with (
+        watching(environment, stop_status=EXIT_INTERRUPTED, outlasts_outages=True) as watchdog,
+        Database.open(environment) as database,
+    ):
         uvloop.run(work(Crawler(environment, database)))
     return exit_status
 

@@ -2,18 +2,19 @@
 
 import asyncio
 import logging
+import math
 import queue
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 import uvloop
 from sqlalchemy import Connection
 
-from lexicon_pipelines.base.errors import ConfigError, OutputError
+from lexicon_pipelines.base.errors import ConfigError, OutputError, StoreError
 from lexicon_pipelines.base.tasks import task_group
 from lexicon_pipelines.config.environment import Environment, ObjectUrl
 from lexicon_pipelines.config.loading import load_config
@@ -71,7 +72,20 @@ class Crawler:
                 scheduler.submit(SiteRun(scheduler.engine, plan, request.stages), crawl)
 
     async def run_as_worker(self, on_start: Callable[[], None] = lambda: None) -> None:
-        """Join other processes' crawls until stopped. A worker writes files too, as it may outlive the others."""
+        """Join other processes' crawls until stopped. A worker writes files too, as it may outlive the others.
+
+        It waits for the database for as long as that takes, and starts afresh after any other error of it.
+        """
+        while not self.stop.reason:
+            self.database.retry_timeout = math.inf
+            try:
+                await self._join_crawls(on_start)
+            except StoreError as error:
+                log.warning("%s", error)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self.stop.wait(), _SECONDS_AWAY_AFTER_A_FAILURE)
+
+    async def _join_crawls(self, on_start: Callable[[], None]) -> None:
         away_until: dict[int, float] = {}  # by site id
 
         async def join(run: SiteRun) -> None:

@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
 
-from lexicon_pipelines.base.errors import ConfigError, LexiconError
+from lexicon_pipelines.base.errors import ConfigError, LexiconError, StoreError
 from lexicon_pipelines.coordination.coordinators import Coordination, Progress
 from lexicon_pipelines.runtime.stop import StopReason, StopSignal
 from lexicon_pipelines.store import crawls, leases
@@ -97,9 +98,10 @@ class Heartbeat:
 async def keep_file_fresh(file: Path, database: Database) -> None:
     """Touch the file regularly. It ages when the event loop hangs, or the threads that save results do."""
     while True:
-        await database.awrite(now)
         try:
-            await asyncio.to_thread(file.touch)
+            with suppress(StoreError):  # the worker reports it
+                await database.awrite(now)
+                await asyncio.to_thread(file.touch)
         except OSError as error:
             raise ConfigError(f"cannot write to {file}: {error.strerror}; change --heartbeat-file") from None
         await asyncio.sleep(_TOUCH_INTERVAL)

@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import FrameType
 
 import psutil
 import uvicorn
@@ -28,6 +29,7 @@ from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.jobs.dispatching import clear_dispatcher_heartbeat, is_dispatching
 from lexicon_pipelines.net.addresses import Resolver
 from lexicon_pipelines.net.transport import Proxies, trusted_certificates
+from lexicon_pipelines.runtime.watchdog import Watchdog, watching
 from lexicon_pipelines.service import child_process
 from lexicon_pipelines.store.database import Database
 
@@ -41,12 +43,23 @@ _DAEMON_STOP_TIMEOUT = 8  # the runs, which have work to save, get their own tim
 Processes = dict[str, subprocess.Popen[bytes]]
 
 
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, watchdog: Watchdog) -> None:
+        super().__init__(config)
+        self._watchdog = watchdog
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self._watchdog.note_stop(0)
+        super().handle_exit(sig, frame)
+
+
 def serve(environment: Environment, host: str, port: int, ui_port: int | None, echo: Callable[[str], None]) -> None:
     """Run the API and Dagster until stopped. If `ui_port` is None, run only the API."""
     settings = load_config(environment.config_file).settings
     Proxies()
     trusted_certificates()
     with ExitStack() as stack:
+        watchdog = stack.enter_context(watching(environment, stop_status=0, outlasts_outages=True))
         listener = stack.enter_context(_listen(host, port, "--port"))
         database = stack.enter_context(Database.open(environment))
         database.retry_timeout = _DATABASE_RETRY_TIMEOUT
@@ -64,7 +77,7 @@ def serve(environment: Environment, host: str, port: int, ui_port: int | None, e
             database.write(clear_dispatcher_heartbeat)
             processes = stack.enter_context(running_dagster(host, ui_port))
         app = create_app(environment, database, settings.api, Resolver())
-        server = uvicorn.Server(
+        server = _Server(
             uvicorn.Config(
                 app,
                 ws="websockets-sansio",
@@ -74,7 +87,8 @@ def serve(environment: Environment, host: str, port: int, ui_port: int | None, e
                 log_config=None,
                 log_level="critical",
                 timeout_graceful_shutdown=2,
-            )
+            ),
+            watchdog,
         )
 
         async def run() -> None:

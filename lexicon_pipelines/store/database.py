@@ -1,7 +1,6 @@
 """Connects to SQLite or PostgreSQL, runs the store's functions as transactions, and retries transient errors."""
 
 import asyncio
-import logging
 import sqlite3
 import threading
 import time
@@ -20,9 +19,8 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, Operationa
 from lexicon_pipelines.base.errors import ConfigError, StoreError
 from lexicon_pipelines.base.tasks import run_to_completion
 from lexicon_pipelines.config.environment import Environment
-from lexicon_pipelines.store import schema
-
-log = logging.getLogger(__name__)
+from lexicon_pipelines.store import retrying, schema
+from lexicon_pipelines.store.retrying import Contact, Retrier, cause_of, contact_with
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -40,6 +38,7 @@ _END_STALLED_STATEMENTS = text("""
 """)
 
 _WRITES = "lexicon_writes"  # an execution option
+_IS_POOLED = "lexicon_is_pooled"  # in the `info` of a connection
 
 _ENGINE_OPTIONS: dict[str, Any] = {
     "pool_size": 10,
@@ -49,10 +48,17 @@ _ENGINE_OPTIONS: dict[str, Any] = {
     "hide_parameters": True,
 }
 
+# Options of libpq. Without them, a connection to a host that has vanished, as in a failover, hangs for many minutes.
+CONNECTION_TIMEOUTS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 4,
+    "tcp_user_timeout": 30_000,
+}
+
 _MAX_GROUP_SECONDS = 0.05  # other processes wait for the lock meanwhile
-_RETRY_TIMEOUT = 60.0
 _FIRST_RETRY_TIMEOUT = 3.0  # enough for a restart, while a wrong address or password is still reported promptly
-_MAX_ATTEMPT_SECONDS = 5.0
 _MAX_LOCK_WAIT = 0.1
 # SQLSTATE prefixes: connection lost, deadlock, server stopping or starting, idle too long, too many connections.
 _TRANSIENT_STATES = ("08", "40", "57P", "25P03", "53300")
@@ -62,11 +68,15 @@ class Database:
     """Runs transactions. One that is cut off is retried, perhaps after it committed, so each must be idempotent."""
 
     def __init__(self, engine: Engine) -> None:
-        self.retry_timeout = _RETRY_TIMEOUT  # seconds for which a transaction is retried
+        self.retry_timeout = retrying.RETRY_TIMEOUT  # seconds for which an outage is waited out
+        self.contact = contact_for(engine.url)
         self._engine = engine
         self._is_sqlite = engine.dialect.name == "sqlite"
-        self._has_connected = False
-        self._is_down = False
+        self._write_retrier = Retrier(self.contact, is_transient)
+        # SQLite answers reads while it is locked, which must not restart the writers' timeout.
+        self._read_retrier = (
+            Retrier(Contact(self.contact.name), is_transient) if self._is_sqlite else self._write_retrier
+        )
         self._readers = ThreadPoolExecutor(4, "lexicon-read")
         self._writers = ThreadPoolExecutor(1 if self._is_sqlite else 4, "lexicon-write")
         self._lock = threading.Lock()
@@ -113,31 +123,22 @@ class Database:
         try:
             return await run_to_completion(asyncio.wrap_future(running))
         except DBAPIError as error:  # of one transaction in a group
-            raise self._failure(error) from error
+            raise self.contact.failure(cause_of(error)) from error
 
     def _run(self, work: Callable[[Connection], T], *, writes: bool) -> T:
-        waited = 0.0
-        while True:
-            started = time.monotonic()
-            try:
-                with self._one_at_a_time(), self._engine.connect() as connection:
-                    self._has_connected = True
-                    with connection.execution_options(**{_WRITES: writes}).begin():
-                        result = work(connection)
-                self._is_down = False
-                return result
-            except DBAPIError as error:
-                # An attempt may have spanned hours in which this process was frozen. Those say nothing of the database.
-                waited += min(time.monotonic() - started, _MAX_ATTEMPT_SECONDS)
-                retry_timeout = self.retry_timeout if self._has_connected or self._is_sqlite else _FIRST_RETRY_TIMEOUT
-                if not self._is_transient(error) or waited >= retry_timeout:
-                    raise self._failure(error) from error
-                if waited > 1 and self._has_connected and not self._is_down:
-                    self._is_down = True
-                    log.warning("waiting for the database %s: %s", self._name, _cause(error))
-                pause = min(0.05 + waited / 4, 0.5)
-                time.sleep(pause)
-                waited += pause
+        def attempt() -> T:
+            with self._one_at_a_time(), self._engine.connect() as connection:
+                self.contact.has_connected = True
+                with connection.execution_options(**{_WRITES: writes}).begin():
+                    return work(connection)
+
+        try:
+            return (self._write_retrier if writes else self._read_retrier).run(attempt, self._timeout)
+        except DBAPIError as error:
+            raise self.contact.failure(cause_of(error)) from error
+
+    def _timeout(self) -> float:
+        return self.retry_timeout if self.contact.has_connected or self._is_sqlite else _FIRST_RETRY_TIMEOUT
 
     @contextmanager
     def _one_at_a_time(self) -> Iterator[None]:
@@ -153,20 +154,6 @@ class Database:
         finally:
             if has_lock:
                 self._lock.release()
-
-    def _failure(self, error: DBAPIError) -> StoreError:
-        return StoreError(f"cannot use the database {self._name}: {_cause(error)}")
-
-    def _is_transient(self, error: DBAPIError) -> bool:
-        if self._is_sqlite:
-            return getattr(error.orig, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
-        state = getattr(error.orig, "sqlstate", None)
-        return state.startswith(_TRANSIENT_STATES) if state else isinstance(error, OperationalError | InterfaceError)
-
-    @property
-    def _name(self) -> str:
-        url = self._engine.url
-        return str(url.database) if self._is_sqlite else url.set(drivername="postgresql", query={}).render_as_string()
 
 
 class GroupCommit:
@@ -213,6 +200,21 @@ class GroupCommit:
                 group.append(self._waiting.popleft())
 
 
+def contact_for(url: URL) -> Contact:
+    if url.get_backend_name() == "sqlite":
+        return contact_with(str(url.database))
+    return contact_with(url.set(drivername="postgresql", query={}).render_as_string())
+
+
+def is_transient(error: Exception) -> bool:
+    if not isinstance(error, DBAPIError):
+        return False
+    if isinstance(error.orig, sqlite3.Error):
+        return getattr(error.orig, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+    state = getattr(error.orig, "sqlstate", None) or getattr(error.orig, "pgcode", None)  # psycopg 3, or 2
+    return state.startswith(_TRANSIENT_STATES) if state else isinstance(error, OperationalError | InterfaceError)
+
+
 def sqlite_file(environment: Environment) -> Path:
     return environment.home / "lexicon.db"
 
@@ -252,18 +254,35 @@ def sqlite_engine(file: Path) -> Engine:
 def postgres_engine(url: str) -> Engine:
     engine = create_engine(
         postgres_url(url, driver="psycopg"),
-        connect_args={"connect_timeout": 5, "client_encoding": "utf8", "application_name": APPLICATION_NAME},
+        connect_args={**CONNECTION_TIMEOUTS, "client_encoding": "utf8", "application_name": APPLICATION_NAME},
         pool_recycle=300,
         pool_pre_ping=True,
         **_ENGINE_OPTIONS,
     )
 
     @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        connection.execute(f"SET TIME ZONE 'UTC'; SET idle_in_transaction_session_timeout = '{STALL_TIMEOUT}s'")
+    def configure(connection: Any, record: Any) -> None:
+        # A pooler such as PgBouncer makes up the process id that it announces. It may give each transaction another
+        # session, which lacks this client's prepared statements and settings, and has those of other clients.
+        record.info[_IS_POOLED] = (
+            connection.execute("SELECT pg_backend_pid()").fetchone()[0] != connection.info.backend_pid
+        )
+        if record.info[_IS_POOLED]:
+            connection.prepare_threshold = None
+        else:
+            connection.execute(_settings("SESSION"))
         connection.commit()
 
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        if connection.info.get(_IS_POOLED):  # Dagster's UI leaves a statement timeout on each session that it gets
+            connection.exec_driver_sql(f"{_settings('LOCAL')}; SET LOCAL statement_timeout TO DEFAULT")
+
     return engine
+
+
+def _settings(scope: str) -> str:
+    return f"SET {scope} TIME ZONE 'UTC'; SET {scope} idle_in_transaction_session_timeout = '{STALL_TIMEOUT}s'"
 
 
 def postgres_url(url: str, driver: str) -> URL:
@@ -276,7 +295,3 @@ def postgres_url(url: str, driver: str) -> URL:
 def end_stalled_statements(connection: Connection) -> None:
     """End half-sent bulk statements. PostgreSQL times out an idle transaction, but waits for ever on these."""
     connection.execute(_END_STALLED_STATEMENTS, {"name": APPLICATION_NAME, "seconds": STALL_TIMEOUT})
-
-
-def _cause(error: DBAPIError) -> str:
-    return str(error.orig).strip().partition("\n")[0]

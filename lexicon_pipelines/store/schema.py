@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
 VERSION_TABLE = "lexicon_schema_version"  # Dagster has taken Alembic's default name
 
+_SET_UP_LOCK = b"lexicon"
+_MAY_IDLE = "SET LOCAL idle_in_transaction_session_timeout = 0"
+
 
 def is_current(connection: Connection) -> bool:
     """Return whether the schema is up to date, without Alembic, which is slow to import."""
@@ -34,8 +37,14 @@ def upgrade(connection: Connection) -> None:
 def wait_for_set_up_lock(connection: Connection) -> None:
     """Keep other processes from creating tables until the transaction ends. SQLite has only one writer anyway."""
     if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-    wait_for_lock(connection, b"lexicon")
+        connection.exec_driver_sql(_MAY_IDLE)
+    wait_for_lock(connection, _SET_UP_LOCK)
+
+
+def try_set_up_lock(connection: Connection) -> bool:
+    """Take that lock on PostgreSQL if it is free, and return whether it was."""
+    connection.exec_driver_sql(_MAY_IDLE)
+    return bool(connection.scalar(select(func.pg_try_advisory_xact_lock(int.from_bytes(_SET_UP_LOCK)))))
 
 
 def wait_for_lock(connection: Connection, name: bytes) -> None:

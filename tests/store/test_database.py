@@ -74,7 +74,7 @@ def test_time_that_a_process_spent_frozen_does_not_use_up_its_retry_timeout(data
             connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 100"))
             time.sleep(0.3)
             an_hour_later = SimpleNamespace(monotonic=lambda: time.monotonic() + 3600, sleep=time.sleep)
-            monkeypatch.setattr("lexicon_pipelines.store.database.time", an_hour_later)
+            monkeypatch.setattr("lexicon_pipelines.store.retrying.time", an_hour_later)
         return sites.ensure(connection, "example.com")
 
     assert database.write(sleep_through_the_first_attempt) == 1

@@ -14,6 +14,7 @@ fi
 
 missing=""
 command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || missing="$missing postgresql"
+command -v pgbouncer >/dev/null || [ -x /usr/sbin/pgbouncer ] || missing="$missing pgbouncer"
 for name in redis-server chromium openssl curl jq; do
     command -v "$name" >/dev/null || missing="$missing $name"
 done

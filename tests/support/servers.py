@@ -1,4 +1,4 @@
-"""Real PostgreSQL, Redis and S3 servers, each on free loopback ports."""
+"""Real PostgreSQL, PgBouncer, Redis and S3 servers, each on free loopback ports."""
 
 import json
 import os
@@ -9,9 +9,10 @@ import socket
 import subprocess
 import tempfile
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 import pyarrow.fs
 import pytest
@@ -26,9 +27,9 @@ def free_port():
 
 
 def program(name, package):
-    """Debian keeps PostgreSQL's programs off the PATH."""
+    """Debian keeps PostgreSQL's programs off the PATH, and PgBouncer off that of users."""
     in_debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
-    if found := shutil.which(name) or (in_debian and str(in_debian[-1])):
+    if found := shutil.which(name) or shutil.which(name, path="/usr/sbin") or (in_debian and str(in_debian[-1])):
         return found
     pytest.skip(f"{name} is not installed (Debian's package: {package})")
 
@@ -61,6 +62,25 @@ class Postgres:
         self._process.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
         self._process.wait()
 
+    @contextmanager
+    def down(self):
+        self.stop(crash=True)
+        try:
+            yield
+        finally:
+            self.start()
+
+    @contextmanager
+    def frozen(self):
+        """Connections stay open, and get no answer. Each backend is a process group of its own."""
+        self._process.send_signal(signal.SIGSTOP)
+        backends = psutil.Process(self._process.pid).children()
+        try:
+            _signal_all(backends, signal.SIGSTOP)
+            yield
+        finally:
+            _signal_all([*backends, self._process], signal.SIGCONT)
+
     def close(self):
         self.stop(crash=True)
         shutil.rmtree(self._folder)
@@ -92,6 +112,51 @@ def _name_in(url):
     return url.rpartition("/")[2]
 
 
+def _signal_all(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+
+
+class PgBouncer:
+    """Pools by transaction, and takes turns among few sessions, so that state left in one is soon missed."""
+
+    def __init__(self, postgres):
+        pgbouncer = program("pgbouncer", "pgbouncer")
+        self._folder = Path(tempfile.mkdtemp(prefix="lexicon-pgbouncer-"))
+        self._folder.chmod(0o755)
+        self._server_port, self.port = postgres.port, free_port()
+        settings = {
+            "listen_addr": "127.0.0.1",
+            "listen_port": self.port,
+            "unix_socket_dir": "",
+            "auth_type": "any",
+            "pool_mode": "transaction",
+            "default_pool_size": 3,
+            "server_round_robin": 1,
+        }
+        lines = ["[databases]", f"* = host=127.0.0.1 port={postgres.port} user=lexicon", "[pgbouncer]"]
+        lines += [f"{name} = {value}" for name, value in settings.items()]
+        (self._folder / "pgbouncer.ini").write_text("\n".join(lines))
+        as_user = ["--user", "nobody"] if os.geteuid() == 0 else []  # it refuses to run as root
+        command = [pgbouncer, "--quiet", *as_user, "pgbouncer.ini"]
+        self._process = subprocess.Popen(command, cwd=self._folder, process_group=0)
+        until(lambda: _listens(self.port), what="PgBouncer")
+
+    def url(self, direct_url):
+        return direct_url.replace(f":{self._server_port}/", f":{self.port}/")
+
+    def close(self):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self._folder)
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Redis:
     def __init__(self):
         self._program = program("redis-server", "redis-server")
@@ -106,7 +171,7 @@ class Redis:
             cwd=tempfile.gettempdir(),
             process_group=0,
         )
-        until(self._answers, what="Redis")
+        until(lambda: _listens(self.port), what="Redis")
 
     def stop(self):
         self._process.kill()
@@ -114,10 +179,6 @@ class Redis:
 
     def client(self):
         return redis.Redis.from_url(self.url)
-
-    def _answers(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
 class SeaweedFS:
