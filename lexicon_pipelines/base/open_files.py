@@ -1,10 +1,11 @@
-"""Tells how many more files this process may open. Connections count as files."""
+"""Divides up the files that this process may have open. Connections count as files."""
 
 import os
 import resource
 import sys
 from contextlib import ExitStack
 
+RESERVED = 64  # for the database, Dagster, the extraction pool and the output
 _MARGIN = 8  # other threads may have closed a few since the error
 
 
@@ -13,11 +14,22 @@ def limit() -> int:
     return sys.maxsize if soft == resource.RLIM_INFINITY else soft
 
 
-def spare() -> int:
-    try:
-        return limit() - len(os.listdir("/dev/fd"))  # noqa: PTH208 - no object for each
-    except OSError:
-        return 0 if are_used_up() else limit()
+def max_sites() -> int:
+    """Return how many sites fit. Each may hold a few large sitemaps in temporary files."""
+    return _share(8)
+
+
+def max_requests() -> int:
+    """Return how many requests fit. Each has a connection, and perhaps a temporary file for its body."""
+    return _share(4)
+
+
+def max_idle_connections() -> int:
+    return _share(4)
+
+
+def _share(divisor: int) -> int:
+    return max((limit() - RESERVED) // divisor, 1)
 
 
 def are_used_up() -> bool:

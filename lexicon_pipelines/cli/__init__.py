@@ -34,11 +34,15 @@ for command in (
 
 
 def _watched(callback: Callable[..., Any]) -> Callable[..., Any]:
+    """Prepare the process for a command that crawls, and watch over it."""
+
     @wraps(callback)
     def watched(**parameters: Any) -> Any:
         with gc_paused():
+            from lexicon_pipelines.runtime.machine import raise_open_file_limit
             from lexicon_pipelines.runtime.watchdog import watching
 
+        raise_open_file_limit()
         with watching(Environment.read(), stop_status=EXIT_INTERRUPTED):
             return callback(**parameters)
 

@@ -1,10 +1,14 @@
 """Decides when each site of a process starts: those of a request, those of jobs, and those that a worker joins."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 
+from lexicon_pipelines.base import open_files
 from lexicon_pipelines.crawl.site import SiteRun
 from lexicon_pipelines.runtime.engine import Engine
+
+log = logging.getLogger(__name__)
 
 SITES_AT_ONCE = 250
 
@@ -12,20 +16,26 @@ Work = Callable[[SiteRun], Awaitable[None]]
 
 
 class Scheduler:
-    """Starts runs in order of arrival, up to `SITES_AT_ONCE` at a time. Two runs of one site take turns."""
+    """Starts runs in order of arrival, as many at a time as there is room for. Two runs of one site take turns."""
 
     def __init__(self, engine: Engine, tasks: asyncio.TaskGroup) -> None:
         self.engine = engine
         self.running: dict[str, SiteRun] = {}  # by KEY
         self._waiting: dict[SiteRun, Work] = {}
         self._tasks = tasks
+        self._at_once = min(SITES_AT_ONCE, open_files.max_sites())
+        self._has_warned = False
 
     @property
     def room(self) -> int:
-        return SITES_AT_ONCE - len(self.running)
+        return self._at_once - len(self.running)
 
     def submit(self, run: SiteRun, work: Work) -> None:
         """Call `work` with the run when its turn comes."""
+        if not self.room and self._at_once < SITES_AT_ONCE and not self._has_warned:
+            self._has_warned = True
+            message = "this process may open only %d files (`ulimit -n`), so it crawls fewer sites at once: %d"
+            log.warning(message, open_files.limit(), self._at_once)
         self._waiting[run] = work
         self._start_next()
 

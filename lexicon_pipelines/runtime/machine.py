@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import psutil
 
+from lexicon_pipelines.base import open_files
+from lexicon_pipelines.base.errors import LexiconError
 from lexicon_pipelines.store.monitoring import MemoryUse
 
 _OPEN_FILES = 16384
@@ -79,8 +81,11 @@ def _read_memory(folder: Path, limit_file: str, use_file: str, prefix: str) -> t
 
 
 def raise_open_file_limit() -> None:
+    """Raise the soft limit towards the hard one, and refuse one that is too low for any crawl."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < _OPEN_FILES:
         with suppress(ValueError, OSError):
             wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    if open_files.limit() < open_files.RESERVED:
+        raise LexiconError(open_files.advice())
