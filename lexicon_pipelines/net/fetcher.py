@@ -9,7 +9,7 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
-from lexicon_pipelines.base import urls
+from lexicon_pipelines.base import open_files, urls
 from lexicon_pipelines.base.errors import ErrorKind, LexiconError, SiteError, UrlError, WaitTooLongError
 from lexicon_pipelines.base.limits import MAX_REDIRECTS, MAX_ROBOTS_BYTES
 from lexicon_pipelines.base.urls import UrlParts
@@ -55,7 +55,9 @@ class Network:
     resolver: Resolver
     proxies: Proxies = field(default_factory=Proxies)
     limiters: Limiters = field(default_factory=Limiters)
-    capacity: PrioritySemaphore = field(default_factory=lambda: PrioritySemaphore(MAX_PAGES_IN_MEMORY))
+    capacity: PrioritySemaphore = field(
+        default_factory=lambda: PrioritySemaphore(min(MAX_PAGES_IN_MEMORY, open_files.max_requests()))
+    )
     browsers: BrowserPool = field(default_factory=BrowserPool)
     static_files: StaticFiles = field(default_factory=StaticFiles)
 

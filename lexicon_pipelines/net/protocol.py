@@ -11,6 +11,8 @@ from typing import Any, cast
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
 
+from lexicon_pipelines.base import open_files
+
 _MAX_HEAD_BYTES = 1024 * 1024  # a longer one goes to the parser as it is
 _HEAD_END = re.compile(rb"\n\r?\n")
 _INTERIM = re.compile(rb"\s*+HTTP/1\.[01] 1")
@@ -25,6 +27,14 @@ class Connector(aiohttp.TCPConnector):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._factory = partial(cast(type[ResponseHandler], _Protocol), loop=self._loop)
+        self._max_idle = open_files.max_idle_connections()
+
+    async def _create_connection(self, *args: Any, **kwargs: Any) -> ResponseHandler:
+        # aiohttp keeps any number of idle connections, and those of finished sites would use up the open files.
+        while sum(map(len, self._conns.values())) > self._max_idle:
+            for protocol, _ in self._conns.pop(next(iter(self._conns))):
+                protocol.close()
+        return await super()._create_connection(*args, **kwargs)
 
 
 def unread(body: aiohttp.StreamReader) -> bytes:
