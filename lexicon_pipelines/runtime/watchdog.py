@@ -9,6 +9,7 @@ import os
 import signal
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -24,7 +25,8 @@ from lexicon_pipelines.store.statements import now
 
 log = logging.getLogger(__name__)
 
-_TICK = 0.1  # time is counted in ticks, so that none passes while this process is frozen itself
+_TICK = 0.1
+_MAX_TICK = 0.5  # a longer one counts as this, since it was this process that was frozen
 _PING_INTERVAL = 0.5
 _SILENCE_BEFORE_WARNING = 5
 _SILENCE_AFTER_STOP = 2
@@ -80,8 +82,9 @@ class Watchdog:
             self.check_home()  # the cause of whatever else has gone wrong
 
     def _watch(self, signals: socket.socket, stop_status: int) -> None:
-        answers, since_stop = 0, 0.0
+        answers, since_stop, ticked_at = 0, 0.0, time.monotonic()
         while not self._is_over.wait(_TICK):
+            tick, ticked_at = min(time.monotonic() - ticked_at, _MAX_TICK), time.monotonic()
             try:
                 self.check_home()
             except StoreError as error:
@@ -89,9 +92,9 @@ class Watchdog:
             with suppress(BlockingIOError):
                 if {signal.SIGINT, signal.SIGTERM} & set(signals.recv(64)):
                     self.note_stop(stop_status)
-            since_stop += _TICK if self._stop_status is not None else 0
+            since_stop += tick if self._stop_status is not None else 0
             if self._server and (contact := self._server.contact).has_connected:
-                self._silence = self._silence + _TICK if contact.answers == answers else 0
+                self._silence = self._silence + tick if contact.answers == answers else 0
                 answers = contact.answers
                 self._check_silence(contact, since_stop)
 
@@ -99,8 +102,8 @@ class Watchdog:
         status = None
         if since_stop >= _SECONDS_AFTER_STOP and self._silence >= _SILENCE_AFTER_STOP:
             status = self._stop_status
-        elif self._silence >= retrying.RETRY_TIMEOUT and not self._outlasts_outages:
-            status = 1
+        elif self._silence >= retrying.RETRY_TIMEOUT - _MAX_TICK and not self._outlasts_outages:
+            status = 1  # just before the retries end, and each site reports the error
         elif self._silence >= _SILENCE_BEFORE_WARNING:
             contact.note_outage(_NO_ANSWER)
         if status is not None:

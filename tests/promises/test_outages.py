@@ -32,7 +32,7 @@ def start_worker(lexicon):
 def test_an_outage_ends_a_crawl_after_the_timeout_or_at_ctrl_c(lexicon_on_each_database, new_site, postgres, outage):
     lexicon, sites = lexicon_on_each_database, [new_site(), new_site()]
     holds = [Hold(site, site.fill(3)) for site in sites]
-    left_alone = lexicon.start(IMPATIENT, 3, "crawl", sites[0].origin, program="python")
+    left_alone = lexicon.start(IMPATIENT, 5, "crawl", sites[0].origin, program="python")
     interrupted = lexicon.start("crawl", sites[1].origin)
     for hold in holds:
         hold.wait()
@@ -49,7 +49,7 @@ def test_an_outage_ends_a_crawl_after_the_timeout_or_at_ctrl_c(lexicon_on_each_d
     for command in (left_alone, interrupted):
         (line,) = problems(command)
         assert line.startswith(f"error: cannot use the database postgresql://lexicon@127.0.0.1:{postgres.port}/")
-    assert len(problems(worker)) <= 1
+    assert len(problems(worker)) <= 1  # none, if it had nothing to save
 
 
 @on_postgres
