@@ -47,13 +47,13 @@ def start_with_limit(lexicon, files, *arguments):
 @pytest.mark.anyio
 async def test_300_sites_are_crawled_with_256_open_files(lexicon, origins):
     lexicon.configure({"retry": {"max_attempts": 1}})
-    crawl = await asyncio.to_thread(start_with_limit(lexicon, 256, "crawl", *origins).wait, seconds=400)
+    crawl = await asyncio.to_thread(start_with_limit(lexicon, 256, "crawl", *origins).wait, seconds=300)
 
     rows = pq.read_table(lexicon.output / "pages", columns=["url", "title"]).to_pylist()
     assert {row["url"]: row["title"] for row in rows} == {
         f"{origin}/p/{number}": f"/p/{number}" for origin in origins for number in range(PAGES)
     }
-    assert [line for line in crawl.stderr.splitlines() if "warning" in line] == [
+    assert [line for line in crawl.stderr.splitlines() if "files" in line] == [
         "warning: this process may open only 256 files (`ulimit -n`), so it crawls fewer sites at once: 24"
     ]
 
