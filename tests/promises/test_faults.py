@@ -1,104 +1,124 @@
-"""Three processes crawl one site while they are killed and frozen, their servers restart, and their files are read.
+"""Three commands crawl one site while they are killed and frozen, servers restart, the disk fills and files are read.
 
-The long form: FAULTS=100 pytest -s tests/promises/test_faults.py. FAULT_SEED chooses another series of faults.
+docs/promises.md describes the long form.
 """
 
 import os
 import random
-import signal
+import resource
+import subprocess
 import time
 from bisect import bisect
 from collections import Counter
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
-from pathlib import Path
 
 import orjson
 import pyarrow.parquet as pq
 import pytest
 
+from lexicon_pipelines.base.process import tune_gc
+from lexicon_pipelines.config.environment import Environment
+from lexicon_pipelines.defs.instance import open_instance
+from lexicon_pipelines.store.datasets import DATASETS, PAGES
+from tests.promises.restless import Fleet
 from tests.support.crawler import seconds_too_early
 from tests.support.installation import Installation
+from tests.support.servers import program
 from tests.support.site import Reply, redirect, text
 
-FAULTS = int(os.environ.get("FAULTS", "4"))
+FAULTS = int(os.environ.get("FAULTS", "5"))
 SEED = int(os.environ.get("FAULT_SEED", "1"))
 
-PAGES_BETWEEN_FAULTS = 40
+SETTINGS = {}  # of the site; they have to give rows to every table in DATASETS
+TIMES = {"response_ms", "fetched_at", "first_seen_at", "changed_at"}  # the columns in which two crawls may differ
+
+PAGES_BETWEEN_FAULTS = 20
+PAGE_COUNT = (FAULTS + 3) * PAGES_BETWEEN_FAULTS
+SEGMENT_ROWS = max(PAGE_COUNT // 40, 50)
 PER_SECOND, BURST, CONCURRENT = 25, 5, 3
 SLOW_RESPONSE = 0.3
 MAX_FREEZE = 14  # past the worker timeout, and the lifetimes of a share and of a stalled transaction
+MAX_FULL_DISK = 2
+FIRST_CONNECTION = 2.5  # seconds for which a command that starts is sure to wait for its database
 SLACK = 0.35  # seconds by which a busy machine may delay a request, so that it arrives close to later ones
-TIMES = ("response_ms", "fetched_at", "first_seen_at", "changed_at")
-
-
-def start(lexicon, *arguments):
-    project = str(Path(__file__).parents[2])
-    return lexicon.start("-m", "tests.promises.restless", *arguments, program="python", PYTHONPATH=project)
-
-
-class Fleet:
-    """One process that runs the crawl, and two workers. A killed one is started again."""
-
-    def __init__(self, lexicon, site):
-        self._lexicon = lexicon
-        self._roles = [("crawl", site.origin), ("worker",), ("worker",)]
-        self.commands = [start(lexicon, *role) for role in self._roles]
-        self.frozen_until = {}
-        self.thawed_at = []
-
-    def kill(self, number):
-        self.commands[number].kill()
-        self.frozen_until.pop(number, None)
-        self.commands[number] = start(self._lexicon, *self._roles[number])
-
-    def freeze(self, number, seconds):
-        self.commands[number].signal(signal.SIGSTOP)
-        self.frozen_until[number] = time.monotonic() + seconds
-
-    def thaw(self):
-        for number, until in list(self.frozen_until.items()):
-            if until <= time.monotonic():
-                del self.frozen_until[number]
-                self.thawed_at.append(time.monotonic())
-                self.commands[number].signal(signal.SIGCONT)
-
-    def has_finished(self):
-        crawl, *workers = self.commands
-        for worker in workers:
-            assert worker.is_running, worker.stderr
-        return not crawl.is_running and bool(crawl.wait(0))
+FULL_DISK = ("full disk",) if hasattr(resource, "prlimit") else ()  # only Linux limits another process
 
 
 class Consumer:
-    """Keeps a copy of the rows by following `complete_through`, and checks each read."""
+    """Keeps a copy of the pages by following `complete_through`, and checks each version of each table's files."""
 
-    def __init__(self, lexicon, site, final_rows):
+    def __init__(self, lexicon, site, final_pages):
         self.copy = {}
         self.reads = 0
-        self._pages = lexicon.output / "pages"
+        self._lexicon, self._site, self._final_pages = lexicon, site, final_pages
         self._commit = lexicon.output / "_commits" / f"{site.key}.json"
-        self._final_rows = final_rows
         self._mark = datetime.min.replace(tzinfo=UTC)
-        self._settled = set()
+        self._versions, self._urls, self._settled, self._past_the_mark = {}, {}, {}, {}  # each by file
 
     def read(self):
         if not self._commit.exists():
             return
         mark = datetime.fromisoformat(orjson.loads(self._commit.read_bytes())["complete_through"])
-        rows = pq.read_table(self._pages).drop_columns("domain").to_pylist()
-        assert sorted(row["url"] for row in rows) == sorted(self._final_rows)
-        settled = without_times(row for row in rows if row["status"] != "pending")
-        assert settled == {url: self._final_rows[url] for url in settled}
-        assert settled.keys() >= self._settled
         assert mark >= self._mark
-        self.copy |= without_times(row for row in rows if self._mark < row["changed_at"] <= mark)
-        self._mark, self._settled, self.reads = mark, set(settled), self.reads + 1
+        is_first = not self._versions
+        files = {file: dataset for dataset in DATASETS for file in files_of(self._lexicon, self._site, dataset)}
+        assert files.keys() >= self._versions.keys()
+        for file, dataset in files.items():
+            status = file.stat()
+            if self._versions.get(file) != (version := (status.st_ino, status.st_mtime_ns, status.st_size)):
+                self._versions[file] = version
+                self._read_file(file, dataset, is_first)
+        if is_first:
+            assert sorted(url for urls in self._urls.values() for url in urls) == sorted(self._final_pages)
+        for rows in self._past_the_mark.values():
+            self.copy |= by_url(row for row in rows if row["changed_at"] <= mark)
+            rows[:] = [row for row in rows if row["changed_at"] > mark]
+        self._mark = mark
+
+    def _read_file(self, file, dataset, is_first):
+        rows = rows_in(file, dataset)
+        self.reads += 1
+        if dataset is not PAGES:
+            return
+        urls = sorted(row["url"] for row in rows)
+        if is_first:
+            self._urls[file] = urls
+        assert urls == self._urls.get(file)  # so the files together still have each URL once
+        settled = by_url(row for row in rows if row["status"] != "pending")
+        assert settled == {url: self._final_pages[url] for url in settled}
+        assert settled.keys() >= self._settled.get(file, set())
+        self._settled[file] = set(settled)
+        self._past_the_mark[file] = [row for row in rows if row["changed_at"] > self._mark]
 
 
-def without_times(rows):
-    return {row["url"]: {name: value for name, value in row.items() if name not in TIMES} for row in rows}
+def files_of(lexicon, site, dataset):
+    """Return what pyarrow takes for the table's files."""
+    return sorted((lexicon.output / dataset.name / f"domain={site.key}").glob("[!._]*"))
+
+
+def rows_in(file, dataset):
+    with pq.ParquetFile(file) as stored:
+        assert stored.schema_arrow.names == dataset.schema.names
+        return stored.read(use_threads=False).to_pylist()
+
+
+def without_times(row):
+    return orjson.dumps({name: value for name, value in row.items() if name not in TIMES})
+
+
+def by_url(rows):
+    return {row["url"]: without_times(row) for row in rows}
+
+
+def tables(lexicon, site):
+    """Return how often each row is in each table."""
+    return {
+        each.name: Counter(without_times(row) for file in files_of(lexicon, site, each) for row in rows_in(file, each))
+        for each in DATASETS
+    }
 
 
 def is_slow(request):
@@ -107,22 +127,34 @@ def is_slow(request):
 
 
 def publish(site):
-    paths = site.fill((FAULTS + 1) * PAGES_BETWEEN_FAULTS, lastmod="2024-01-01")
+    paths = site.fill(PAGE_COUNT, lastmod="2024-01-01")
     for path in paths[7::40]:
         site[path] = Reply(status=404)
     for path in paths[9::40]:
         site[f"/moved{path}"], site[path] = site.routes[path], redirect(f"/moved{path}")
-    for path, reply in site.routes.items():
-        site[path] = lambda request, reply=reply: replace(reply, delay=SLOW_RESPONSE * is_slow(request))
     site["/robots.txt"] = text(f"User-agent: *\nDisallow: {paths[3]}$\nSitemap: {site.origin}/sitemap.xml")
 
 
-def undisturbed_rows(site, folder):
-    lexicon = Installation(folder)
-    lexicon.configure({"rate_limit": {"requests_per_minute": None, "concurrent": 50}})
-    start(lexicon, "crawl", site.origin).wait()
+def slow_down(site):
+    """Return a set that gains each page when it is first requested."""
+    requested = set()
+
+    def answer(request, reply):
+        if request.path.startswith("/p/"):
+            requested.add(request.path)
+        return replace(reply, delay=SLOW_RESPONSE * is_slow(request))
+
+    for path, reply in site.routes.items():
+        site[path] = lambda request, reply=reply: answer(request, reply)
+    return requested
+
+
+def undisturbed_tables(site, folder):
+    with closing(Installation(folder, forks=True)) as lexicon:
+        lexicon.configure(SETTINGS | {"rate_limit": {"requests_per_minute": None, "concurrent": 10}})
+        lexicon.start("crawl", site.origin).wait(seconds=120 + FAULTS)
     site.requests.clear()
-    return without_times(lexicon.rows(site).values())
+    return tables(lexicon, site)
 
 
 def schedule(kinds):
@@ -131,9 +163,19 @@ def schedule(kinds):
     order = [kinds[number % len(kinds)] for number in range(FAULTS)]
     chance.shuffle(order)
     return [
-        ((number + chance.uniform(0.5, 1)) * PAGES_BETWEEN_FAULTS, kind, chance.randrange(3), chance.random())
+        ((number + chance.uniform(0.5, 1.5)) * PAGES_BETWEEN_FAULTS, kind, random.Random(chance.random()))
         for number, kind in enumerate(order)
     ]
+
+
+def restart_postgres(postgres, fleet, *, crash):
+    fleet.note(f"FAULT: PostgreSQL {'crashes' if crash else 'stops'}")
+    stopped = time.monotonic()
+    postgres.stop(crash=crash)
+    postgres.start()
+    fleet.note("PostgreSQL is back")
+    if time.monotonic() - stopped > FIRST_CONNECTION:
+        fleet.excuse_starting_commands()
 
 
 def without_allowances(arrivals, allowances):
@@ -152,55 +194,116 @@ def most_at_once(site):
     return max(number + 1 - bisect(arrivals, arrived - SLOW_RESPONSE) for number, arrived in enumerate(arrivals))
 
 
+def dagster_runs(lexicon):
+    environment = Environment(home=lexicon.home, database_url=lexicon.variables.get("LEXICON_DATABASE_URL"))
+    with open_instance(environment) as instance:
+        return instance.get_runs()
+
+
+@contextmanager
+def keeping_evidence(lexicon, site):
+    """Yield the log. After a failure, put the requests and what PostgreSQL held beside it."""
+    with (lexicon.folder / "faults.log").open("w") as log:
+        try:
+            yield log
+        except BaseException:
+            lines = (f"{each.arrived:.3f} {each.path} {each.in_flight}\n" for each in list(site.requests))
+            (lexicon.folder / "requests.log").write_text("".join(lines))
+            if url := lexicon.variables.get("LEXICON_DATABASE_URL"):
+                subprocess.run([program("pg_dump", "postgresql"), "-f", lexicon.folder / "database.sql", url])
+            print(f"\nThe logs, the database and the output are in {lexicon.folder}")
+            raise
+
+
 @pytest.mark.parametrize(
-    "kinds", [("kill", "freeze", "postgresql", "redis"), ("kill",)], ids=["postgresql and redis", "sqlite"]
+    "kinds",
+    [("kill", "freeze", *FULL_DISK, "postgresql", "redis"), ("kill", *FULL_DISK, "freeze")],
+    ids=["postgresql and redis", "sqlite"],
 )
 def test_faults_cost_no_row_and_break_no_limit(lexicon, site, tmp_path, kinds, request):
     if "postgresql" in kinds:
         postgres, redis = request.getfixturevalue("postgres"), request.getfixturevalue("redis_server")
         lexicon.variables = {"LEXICON_DATABASE_URL": postgres.new_database(), "LEXICON_REDIS_URL": redis.url}
     limit = {"requests_per_minute": 60 * PER_SECOND, "burst": BURST, "concurrent": CONCURRENT}
-    lexicon.configure({"rate_limit": limit}, workers=[{"name": "all", "batch_size": 10}], worker_timeout=4)
+    lexicon.configure(SETTINGS | {"rate_limit": limit}, workers=[{"name": "all", "batch_size": 10}], worker_timeout=4)
     publish(site)
-    expected = undisturbed_rows(site, tmp_path / "undisturbed")
+    expected = undisturbed_tables(site, tmp_path / "undisturbed")
+    assert all(expected.values()), "a table has no rows; turn it on in SETTINGS"
+    final_pages = {orjson.loads(row)["url"]: row for row in expected[PAGES.name]}
+    assert len(final_pages) == expected[PAGES.name].total() == PAGE_COUNT
+    requested, consumer = slow_down(site), Consumer(lexicon, site, final_pages)
+    faults, redis_restarts = schedule(kinds), []
 
-    fleet, consumer = Fleet(lexicon, site), Consumer(lexicon, site, expected)
-    faults, redis_restarts, started = schedule(kinds), [], time.monotonic()
-    while not fleet.has_finished():
-        assert time.monotonic() - (site.requests[-1].arrived if site.requests else started) < 90, "the crawl is stuck"
-        pages = len(site.hits("/p/"))
-        if faults and pages >= faults[0][0]:
-            _, kind, victim, length = faults.pop(0)
-            if kind == "kill":
-                fleet.kill(victim)
-            elif kind == "freeze":
-                fleet.freeze(victim, length * MAX_FREEZE)
-            elif kind == "postgresql":
-                postgres.stop(crash=length < 0.5)
-                postgres.start()
-            else:
-                redis.stop()
-                redis_restarts.append(time.monotonic())
-                redis.start()
-        fleet.thaw()
-        consumer.read()
-        time.sleep(0.1)
-    consumer.read()
+    def strike(fleet, kind, chance):
+        if kind == "kill":
+            fleet.kill(chance)
+        elif kind == "freeze":
+            fleet.freeze(chance, chance.random() ** 3 * MAX_FREEZE)
+        elif kind == "full disk":  # with no room at all, or with room for the start of a file
+            fleet.fill_disk(chance.choice([0, 4096]), chance.uniform(0.1, 1) * MAX_FULL_DISK)
+        elif kind == "postgresql":
+            restart_postgres(postgres, fleet, crash=chance.random() < 0.5)
+        else:
+            fleet.note("FAULT: Redis restarts")
+            redis.stop()
+            redis_restarts.append(time.monotonic())
+            redis.start()
 
-    arrivals = [each.arrived for each in site.requests]
-    allowances = [(moment, BURST) for moment in redis_restarts] + [(moment, CONCURRENT) for moment in fleet.thawed_at]
-    too_early = seconds_too_early(without_allowances(arrivals, allowances), 1 / PER_SECOND, BURST)
-    repeats = site.hits("/p/").total() - len(site.hits("/p/"))
-    print(
-        f"\n{dict(Counter(kind for _, kind, *_ in schedule(kinds)))} in {time.monotonic() - started:.0f} s: "
-        f"{len(expected)} rows, {consumer.reads} whole reads, {repeats} pages fetched again, "
-        f"longest standstill {max(later - earlier for earlier, later in pairwise(arrivals)):.1f} s, "
-        f"at most {most_at_once(site)} requests at once, at most {too_early:.2f} s ahead of the rate "
-        f"({seconds_too_early(arrivals, 1 / PER_SECOND, BURST):.2f} s with no allowances)"
-    )
-    assert faults == []
-    assert without_times(lexicon.rows(site).values()) == expected
-    assert consumer.copy == expected
-    assert too_early < SLACK
-    assert most_at_once(site) <= CONCURRENT
-    assert repeats <= FAULTS * 2 * PER_SECOND
+    def crawl(fleet):
+        pages, advanced_at = 0, started
+        while not fleet.has_finished:
+            if len(requested) > pages:
+                pages, advanced_at = len(requested), time.monotonic()
+            assert time.monotonic() - advanced_at < 90, "the crawl is stuck"
+            if faults and pages >= faults[0][0] and fleet.can_be_harmed:
+                assert pages < PAGE_COUNT - 1, "the crawl has outrun its faults"  # robots.txt forbids one page
+                strike(fleet, *faults.pop(0)[1:])
+                if len(faults) % 25 == 0:
+                    print(f"{FAULTS - len(faults)} faults, {pages} pages, {advanced_at - started:.0f} s", flush=True)
+                    tune_gc()  # a long collection would hold requests back, and make them seem to come at once
+            time.sleep(0.1)
+            fleet.tend()
+            consumer.read()
+
+    with keeping_evidence(lexicon, site) as log:
+        started = time.monotonic()
+        with closing(Fleet(lexicon, site, SEGMENT_ROWS, log)) as fleet:
+            try:
+                crawl(fleet)
+            except AssertionError:
+                fleet.log_stacks()
+                raise
+        seconds = time.monotonic() - started
+
+        arrivals = [each.arrived for each in site.requests]
+        allowances = [(each, BURST) for each in redis_restarts] + [(each, CONCURRENT) for each in fleet.thawed_at]
+        too_early = seconds_too_early(without_allowances(arrivals, allowances), 1 / PER_SECOND, BURST)
+        repeats = site.hits("/p/").total() - len(requested)
+        planned, found, runs = (
+            Counter(kind for _, kind, _ in schedule(kinds)),
+            tables(lexicon, site),
+            dagster_runs(lexicon),
+        )
+        lost = {name: list((rows - found[name]).elements()) for name, rows in expected.items()}
+        extra = {name: list((found[name] - rows).elements()) for name, rows in expected.items()}
+        print(
+            f"\n{dict(planned)} in {seconds:.0f} s, with {dict(fleet.counts)}: "
+            f"rows { {name: rows.total() for name, rows in found.items()} }, "
+            f"{sum(map(len, lost.values()))} lost, {sum(map(len, extra.values()))} doubled or wrong, "
+            f"{consumer.reads} whole files read, {repeats} pages fetched again, "
+            f"Dagster runs {dict(Counter(run.status.value for run in runs))}, "
+            f"longest standstill {max(later - earlier for earlier, later in pairwise(arrivals)):.1f} s, "
+            f"at most {most_at_once(site)} requests at once, at most {too_early:.2f} s ahead of the rate "
+            f"({seconds_too_early(arrivals, 1 / PER_SECOND, BURST):.2f} s with no allowances)"
+        )
+        assert faults == []
+        assert lost == extra == {name: [] for name in expected}
+        assert consumer.copy == final_pages
+        assert fleet.complaints == []
+        assert runs[0].is_success
+        assert [run.run_id for run in runs if not run.is_finished] == []
+        assert too_early < SLACK
+        assert most_at_once(site) <= CONCURRENT
+        assert repeats <= FAULTS * 2 * PER_SECOND
+        if planned["kill"] >= 20:  # fewer may all be among those that are aimed at a starting process
+            assert fleet.counts["kills of a working process"] > planned["kill"] / 2
