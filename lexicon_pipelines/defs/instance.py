@@ -1,13 +1,15 @@
 """Opens the installation's Dagster instance, and defines its partitions: one for each site."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from dagster import DagsterInstance, DagsterRunStatus, DynamicPartitionsDefinition, RunsFilter
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy.exc import IntegrityError, OperationalError
 
 from lexicon_pipelines.base import process
+from lexicon_pipelines.base.errors import StoreError
 from lexicon_pipelines.config.environment import Environment, prepare_dagster_home
 from lexicon_pipelines.config.loading import load_config
 
@@ -18,10 +20,17 @@ PROCESS_TAG = ".dagster/lexicon_process"  # the UI hides tags with this prefix
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def open_instance(environment: Environment) -> DagsterInstance:
+@contextmanager
+def open_instance(environment: Environment) -> Iterator[DagsterInstance]:
     prepare_dagster_home(environment)
     os.environ.update(environment.exports())
-    return DagsterInstance.from_config(str(environment.dagster_home))
+    try:
+        with DagsterInstance.from_config(str(environment.dagster_home)) as instance:
+            yield instance
+    except OperationalError as error:  # as on a full disk; Lexicon's own queries raise StoreError
+        place = "" if environment.database_url else f" in {environment.dagster_home}"
+        cause = str(error.orig).strip().partition("\n")[0]
+        raise StoreError(f"cannot use the database of Dagster's runs{place}: {cause}") from error
 
 
 def fail_dead_runs(instance: DagsterInstance) -> None:
