@@ -18,7 +18,8 @@ import tests.support.forking  # noqa: F401 - has the fork server load Dagster, w
 _CONTEXT = multiprocessing.get_context("forkserver")
 _SECONDS_BEFORE_ANOTHER_TRY = 0.5
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)|Stack Trace:|unexpected error|Fatal Python error")
-_NO_ROOM = re.compile(r"^error: .*(File too large|disk I/O error|disk is full)", re.MULTILINE)
+_REFUSED_WRITE = re.compile(r"File too large|disk I/O error|disk is full")
+_NO_ROOM = re.compile(rf"^error: .*({_REFUSED_WRITE.pattern})", re.MULTILINE)
 _NO_DATABASE = re.compile(r"^error: .*cannot use the database", re.MULTILINE)
 
 
@@ -100,7 +101,11 @@ class Fleet:
         self._lexicon, self._site, self._segment_rows, self._log = lexicon, site, segment_rows, log
         self._file_size, self._full_until = resource.RLIM_INFINITY, None
         self._commands = []
-        for arguments in (("crawl", site.origin), ("worker",), ("worker",)):
+
+    def start(self):
+        self.close()
+        self._commands, self.has_finished = [], False
+        for arguments in (("crawl", self._site.origin), ("worker",), ("worker",)):
             self._start(arguments)
 
     def note(self, line):
@@ -110,6 +115,7 @@ class Fleet:
         victim, is_working = self._choose(self._running(), chance)
         self.note(f"FAULT: kill {victim.name}")
         self.counts["kills of a working process"] += is_working
+        self.counts["kills of the Dagster run"] += victim.arguments[0] == "crawl"
         self._end(victim)
         self._replace(victim)
 
@@ -166,6 +172,8 @@ class Fleet:
             with suppress(ProcessLookupError):
                 os.kill(command.process.pid, signal.SIGUSR1)
         time.sleep(1)
+        for command in self._running():
+            self._copy_output(command)
 
     def close(self):
         for command in self._commands:
@@ -195,6 +203,7 @@ class Fleet:
     def _copy_output(self, command):
         for line in command.read().splitlines():
             self.note(f"{command.name}: {line}")
+            self.counts["reports of a refused write"] += bool(_REFUSED_WRITE.search(line))
 
     def _end(self, command):
         command.signal(signal.SIGKILL)

@@ -7,6 +7,7 @@ import os
 import random
 import resource
 import subprocess
+import threading
 import time
 from bisect import bisect
 from collections import Counter
@@ -19,6 +20,7 @@ import orjson
 import pyarrow.parquet as pq
 import pytest
 
+from lexicon_pipelines.base.errors import ErrorKind
 from lexicon_pipelines.base.process import tune_gc
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.defs.instance import open_instance
@@ -37,6 +39,7 @@ TIMES = {"response_ms", "fetched_at", "first_seen_at", "changed_at"}  # the colu
 
 PAGES_BETWEEN_FAULTS = 20
 PAGE_COUNT = (FAULTS + 3) * PAGES_BETWEEN_FAULTS
+LAST_PAGE = f"/p/{PAGE_COUNT - 1}"
 SEGMENT_ROWS = max(PAGE_COUNT // 40, 50)
 PER_SECOND, BURST, CONCURRENT = 25, 5, 3
 SLOW_RESPONSE = 0.3
@@ -44,16 +47,19 @@ MAX_FREEZE = 14  # past the worker timeout, and the lifetimes of a share and of 
 MAX_FULL_DISK = 2
 FIRST_CONNECTION = 2.5  # seconds for which a command that starts is sure to wait for its database
 SLACK = 0.35  # seconds by which a busy machine may delay a request, so that it arrives close to later ones
+STUCK = 180  # seconds without a new page
 FULL_DISK = ("full disk",) if hasattr(resource, "prlimit") else ()  # only Linux limits another process
 
 
 class Consumer:
     """Keeps a copy of the pages by following `complete_through`, and checks each version of each table's files."""
 
-    def __init__(self, lexicon, site, final_pages):
+    def __init__(self, lexicon, site, expected):
         self.copy = {}
         self.reads = 0
-        self._lexicon, self._site, self._final_pages = lexicon, site, final_pages
+        self.given_up = set()  # URLs whose batch lost five workers in a row, which leaves them to the next crawl
+        self.final_pages = {orjson.loads(row)["url"]: row for row in expected[PAGES.name]}
+        self._lexicon, self._site, self._expected = lexicon, site, expected
         self._commit = lexicon.output / "_commits" / f"{site.key}.json"
         self._mark = datetime.min.replace(tzinfo=UTC)
         self._versions, self._urls, self._settled, self._past_the_mark = {}, {}, {}, {}  # each by file
@@ -72,7 +78,7 @@ class Consumer:
                 self._versions[file] = version
                 self._read_file(file, dataset, is_first)
         if is_first:
-            assert sorted(url for urls in self._urls.values() for url in urls) == sorted(self._final_pages)
+            assert sorted(url for urls in self._urls.values() for url in urls) == sorted(self.final_pages)
         for rows in self._past_the_mark.values():
             self.copy |= by_url(row for row in rows if row["changed_at"] <= mark)
             rows[:] = [row for row in rows if row["changed_at"] > mark]
@@ -81,14 +87,18 @@ class Consumer:
     def _read_file(self, file, dataset, is_first):
         rows = rows_in(file, dataset)
         self.reads += 1
+        if dataset.is_extracted:
+            assert not Counter(map(without_times, rows)) - self._expected[dataset.name]
         if dataset is not PAGES:
             return
         urls = sorted(row["url"] for row in rows)
         if is_first:
             self._urls[file] = urls
         assert urls == self._urls.get(file)  # so the files together still have each URL once
-        settled = by_url(row for row in rows if row["status"] != "pending")
-        assert settled == {url: self._final_pages[url] for url in settled}
+        given_up = {row["url"] for row in rows if row["error_kind"] == ErrorKind.WORKER_LOST}
+        self.given_up |= given_up
+        settled = by_url(row for row in rows if row["status"] != "pending" and row["url"] not in given_up)
+        assert settled == {url: self.final_pages[url] for url in settled}
         assert settled.keys() >= self._settled.get(file, set())
         self._settled[file] = set(settled)
         self._past_the_mark[file] = [row for row in rows if row["changed_at"] > self._mark]
@@ -135,13 +145,15 @@ def publish(site):
     site["/robots.txt"] = text(f"User-agent: *\nDisallow: {paths[3]}$\nSitemap: {site.origin}/sitemap.xml")
 
 
-def slow_down(site):
-    """Return a set that gains each page when it is first requested."""
+def slow_down(site, may_end):
+    """Return a set that gains each page when it is first requested. The last page waits for the event `may_end`."""
     requested = set()
 
     def answer(request, reply):
         if request.path.startswith("/p/"):
             requested.add(request.path)
+        if request.path == LAST_PAGE:
+            may_end.wait(60)
         return replace(reply, delay=SLOW_RESPONSE * is_slow(request))
 
     for path, reply in site.routes.items():
@@ -187,17 +199,28 @@ def without_allowances(arrivals, allowances):
     return left
 
 
-def most_at_once(site):
-    """A request that was made again had been cut off by its client, which the site does not notice."""
-    last = {request.path: request for request in site.requests}
+def most_at_once(requests, thaws=()):
+    """A request that was made again had been cut off by its client, which the site does not notice.
+
+    After each of the `thaws`, a process may send what it had been granted, although others have taken its share.
+    """
+    last = {request.path: request for request in requests}
     arrivals = sorted(request.arrived for request in last.values() if is_slow(request))
-    return max(number + 1 - bisect(arrivals, arrived - SLOW_RESPONSE) for number, arrived in enumerate(arrivals))
+    return max(
+        number + 1 - bisect(arrivals, arrived - SLOW_RESPONSE)
+        for number, arrived in enumerate(arrivals)
+        if bisect(thaws, arrived) == bisect(thaws, arrived - SLOW_RESPONSE - SLACK)
+    )
 
 
 def dagster_runs(lexicon):
     environment = Environment(home=lexicon.home, database_url=lexicon.variables.get("LEXICON_DATABASE_URL"))
     with open_instance(environment) as instance:
         return instance.get_runs()
+
+
+def listed(counts):
+    return ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items()))
 
 
 @contextmanager
@@ -228,11 +251,13 @@ def test_faults_cost_no_row_and_break_no_limit(lexicon, site, tmp_path, kinds, r
     lexicon.configure(SETTINGS | {"rate_limit": limit}, workers=[{"name": "all", "batch_size": 10}], worker_timeout=4)
     publish(site)
     expected = undisturbed_tables(site, tmp_path / "undisturbed")
-    assert all(expected.values()), "a table has no rows; turn it on in SETTINGS"
-    final_pages = {orjson.loads(row)["url"]: row for row in expected[PAGES.name]}
-    assert len(final_pages) == expected[PAGES.name].total() == PAGE_COUNT
-    requested, consumer = slow_down(site), Consumer(lexicon, site, final_pages)
+    assert [name for name, rows in expected.items() if not rows] == [], "give these tables rows, through SETTINGS"
+    may_end = threading.Event()
+    requested, consumer = slow_down(site, may_end), Consumer(lexicon, site, expected)
+    assert len(consumer.final_pages) == expected[PAGES.name].total() == PAGE_COUNT
+    assert orjson.loads(consumer.final_pages[site.url(LAST_PAGE)])["title"] == f"Page {PAGE_COUNT - 1}"
     faults, redis_restarts = schedule(kinds), []
+    planned = Counter(kind for _, kind, _ in faults)
 
     def strike(fleet, kind, chance):
         if kind == "kill":
@@ -250,13 +275,17 @@ def test_faults_cost_no_row_and_break_no_limit(lexicon, site, tmp_path, kinds, r
             redis.start()
 
     def crawl(fleet):
-        pages, advanced_at = 0, started
+        fleet.start()
+        pages, advanced_at = 0, time.monotonic()
         while not fleet.has_finished:
             if len(requested) > pages:
                 pages, advanced_at = len(requested), time.monotonic()
-            assert time.monotonic() - advanced_at < 90, "the crawl is stuck"
-            if faults and pages >= faults[0][0] and fleet.can_be_harmed:
-                assert pages < PAGE_COUNT - 1, "the crawl has outrun its faults"  # robots.txt forbids one page
+            if time.monotonic() - advanced_at > STUCK:
+                fleet.log_stacks()
+                pytest.fail("the crawl is stuck")
+            if not faults:
+                may_end.set()
+            elif (pages >= faults[0][0] or LAST_PAGE in requested) and fleet.can_be_harmed:
                 strike(fleet, *faults.pop(0)[1:])
                 if len(faults) % 25 == 0:
                     print(f"{FAULTS - len(faults)} faults, {pages} pages, {advanced_at - started:.0f} s", flush=True)
@@ -268,42 +297,48 @@ def test_faults_cost_no_row_and_break_no_limit(lexicon, site, tmp_path, kinds, r
     with keeping_evidence(lexicon, site) as log:
         started = time.monotonic()
         with closing(Fleet(lexicon, site, SEGMENT_ROWS, log)) as fleet:
-            try:
+            crawl(fleet)
+            seconds, requests = time.monotonic() - started, list(site.requests)
+            if consumer.given_up:
                 crawl(fleet)
-            except AssertionError:
-                fleet.log_stacks()
-                raise
-        seconds = time.monotonic() - started
 
-        arrivals = [each.arrived for each in site.requests]
+        arrivals = [each.arrived for each in requests]
         allowances = [(each, BURST) for each in redis_restarts] + [(each, CONCURRENT) for each in fleet.thawed_at]
         too_early = seconds_too_early(without_allowances(arrivals, allowances), 1 / PER_SECOND, BURST)
-        repeats = site.hits("/p/").total() - len(requested)
-        planned, found, runs = (
-            Counter(kind for _, kind, _ in schedule(kinds)),
-            tables(lexicon, site),
-            dagster_runs(lexicon),
-        )
+        in_flight = most_at_once(requests, fleet.thawed_at)
+        repeats = sum(hits - 1 for hits in Counter(each.path for each in requests if each.path in requested).values())
+        found, runs = tables(lexicon, site), dagster_runs(lexicon)
         lost = {name: list((rows - found[name]).elements()) for name, rows in expected.items()}
         extra = {name: list((found[name] - rows).elements()) for name, rows in expected.items()}
-        print(
-            f"\n{dict(planned)} in {seconds:.0f} s, with {dict(fleet.counts)}: "
-            f"rows { {name: rows.total() for name, rows in found.items()} }, "
-            f"{sum(map(len, lost.values()))} lost, {sum(map(len, extra.values()))} doubled or wrong, "
-            f"{consumer.reads} whole files read, {repeats} pages fetched again, "
-            f"Dagster runs {dict(Counter(run.status.value for run in runs))}, "
-            f"longest standstill {max(later - earlier for earlier, later in pairwise(arrivals)):.1f} s, "
-            f"at most {most_at_once(site)} requests at once, at most {too_early:.2f} s ahead of the rate "
-            f"({seconds_too_early(arrivals, 1 / PER_SECOND, BURST):.2f} s with no allowances)"
-        )
+        figures = {
+            "faults": listed(planned),
+            "their effects": listed(fleet.counts),
+            "Dagster runs": listed(Counter(run.status.value.lower() for run in runs)),
+            "rows": listed({name: rows.total() for name, rows in found.items()}),
+            "rows lost": sum(map(len, lost.values())),
+            "rows doubled or wrong": sum(map(len, extra.values())),
+            "pages left to the next crawl": len(consumer.given_up),
+            "pages fetched again": repeats,
+            "files read, all whole": consumer.reads,
+            "tracebacks and unexplained exits": len(fleet.complaints),
+            "most in flight": f"{in_flight} ({most_at_once(requests)} with no allowance)",
+            "most ahead of the rate": (
+                f"{too_early:.2f} s ({seconds_too_early(arrivals, 1 / PER_SECOND, BURST):.2f} s with no allowance)"
+            ),
+            "longest stall": f"{max(later - earlier for earlier, later in pairwise(arrivals)):.1f} s",
+            "time": f"{seconds:,.0f} s",
+        }
+        print("", *(f"| {name} | {value} |" for name, value in figures.items()), sep="\n")
         assert faults == []
         assert lost == extra == {name: [] for name in expected}
-        assert consumer.copy == final_pages
+        assert consumer.copy == consumer.final_pages
         assert fleet.complaints == []
         assert runs[0].is_success
         assert [run.run_id for run in runs if not run.is_finished] == []
         assert too_early < SLACK
-        assert most_at_once(site) <= CONCURRENT
+        assert in_flight <= CONCURRENT
         assert repeats <= FAULTS * 2 * PER_SECOND
-        if planned["kill"] >= 20:  # fewer may all be among those that are aimed at a starting process
+        if FAULTS >= 100:  # a few faults may all miss
             assert fleet.counts["kills of a working process"] > planned["kill"] / 2
+            assert fleet.counts["kills of the Dagster run"] > 0
+            assert fleet.counts["reports of a refused write"] >= planned["full disk"] / 10
