@@ -54,7 +54,9 @@ def _execute(
     failure = next((event.step_failure_data for event in result.get_step_failure_events()), None)
     if failure and failure.user_failure_data:
         return RunResult(result.run_id, failure.user_failure_data.description)
-    error = failure and failure.error
+    # When an event cannot be stored, the run fails with no failure of a step.
+    of_run = next((event.job_failure_data for event in result.all_events if event.is_run_failure), None)
+    error = failure.error if failure else of_run and of_run.error
     if error and (error.cause or error).cls_name == "DagsterExecutionInterruptedError":
         monitor.stop.set(StopReason.INTERRUPTED)
     return RunResult(result.run_id, (error.cause or error).message.strip() if error else "the Dagster run failed")
