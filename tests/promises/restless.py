@@ -10,13 +10,14 @@ import sys
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import count
 
 import psutil
 
 import tests.support.forking  # noqa: F401 - has the fork server load Dagster, which saves seconds for each command
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_SECONDS_BEFORE_ANOTHER_TRY = 0.5
+_SECONDS_BEFORE_ANOTHER_TRY = 1
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)|Stack Trace:|unexpected error|Fatal Python error")
 _REFUSED_WRITE = re.compile(r"File too large|disk I/O error|disk is full")
 _NO_ROOM = re.compile(rf"^error: .*({_REFUSED_WRITE.pattern})", re.MULTILINE)
@@ -101,6 +102,7 @@ class Fleet:
         self._lexicon, self._site, self._segment_rows, self._log = lexicon, site, segment_rows, log
         self._file_size, self._full_until = resource.RLIM_INFINITY, None
         self._commands = []
+        self._turns = count(1)
 
     def start(self):
         self.close()
@@ -184,10 +186,10 @@ class Fleet:
         return [each for each in self._commands if not each.ended_at]
 
     def _choose(self, commands, chance):
-        """Return a victim, and whether it is fetching. One time in five, prefer one that is starting or waiting."""
+        """Return a victim, and whether it is fetching. Every fifth time, prefer one that is starting or waiting."""
         working = [each for each in commands if each.is_connected_to(self._site.port)]
         others = [each for each in commands if each not in working]
-        victim = chance.choice((working if chance.random() < 0.8 else others) or commands)
+        victim = chance.choice((working if next(self._turns) % 5 else others) or commands)
         return victim, victim in working
 
     def _start(self, arguments):

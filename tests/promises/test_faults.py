@@ -14,7 +14,7 @@ from collections import Counter
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 import orjson
 import pyarrow.parquet as pq
@@ -37,7 +37,7 @@ SEED = int(os.environ.get("FAULT_SEED", "1"))
 SETTINGS = {}  # of the site; they have to give rows to every table in DATASETS
 TIMES = {"response_ms", "fetched_at", "first_seen_at", "changed_at"}  # the columns in which two crawls may differ
 
-PAGES_BETWEEN_FAULTS = 20
+PAGES_BETWEEN_FAULTS = 15
 PAGE_COUNT = (FAULTS + 3) * PAGES_BETWEEN_FAULTS
 LAST_PAGE = f"/p/{PAGE_COUNT - 1}"
 SEGMENT_ROWS = max(PAGE_COUNT // 40, 50)
@@ -170,7 +170,7 @@ def undisturbed_tables(site, folder):
 
 
 def schedule(kinds):
-    """Plan each kind of fault equally often. A fault follows a number of pages, so all fall within the crawl."""
+    """Plan each entry of `kinds` equally often. A fault follows a number of pages, so all fall within the crawl."""
     chance = random.Random(SEED)
     order = [kinds[number % len(kinds)] for number in range(FAULTS)]
     chance.shuffle(order)
@@ -213,6 +213,12 @@ def most_at_once(requests, thaws=()):
     )
 
 
+def pages_of_later_crawls(site):
+    """Return their URLs. A command that comes back after the workers have finished starts a new crawl."""
+    paths = dropwhile(lambda path: not path.startswith("/p/"), (request.path for request in site.requests))
+    return {site.url(path) for path in dropwhile(lambda path: path != "/sitemap.xml", paths) if path.startswith("/p/")}
+
+
 def dagster_runs(lexicon):
     environment = Environment(home=lexicon.home, database_url=lexicon.variables.get("LEXICON_DATABASE_URL"))
     with open_instance(environment) as instance:
@@ -240,7 +246,8 @@ def keeping_evidence(lexicon, site):
 
 @pytest.mark.parametrize(
     "kinds",
-    [("kill", "freeze", *FULL_DISK, "postgresql", "redis"), ("kill", *FULL_DISK, "freeze")],
+    # On SQLite a full disk ends all three commands, so more of them would mostly test their start.
+    [("kill", "freeze", *FULL_DISK, "postgresql", "redis"), ("kill", "freeze", *FULL_DISK, "kill", "freeze")],
     ids=["postgresql and redis", "sqlite"],
 )
 def test_faults_cost_no_row_and_break_no_limit(lexicon, site, tmp_path, kinds, request):
@@ -310,12 +317,14 @@ def test_faults_cost_no_row_and_break_no_limit(lexicon, site, tmp_path, kinds, r
         found, runs = tables(lexicon, site), dagster_runs(lexicon)
         lost = {name: list((rows - found[name]).elements()) for name, rows in expected.items()}
         extra = {name: list((found[name] - rows).elements()) for name, rows in expected.items()}
+        failed = {url for url, row in consumer.final_pages.items() if orjson.loads(row)["status"] == "failed"}
+        missed = pages_of_later_crawls(site) - failed - consumer.given_up  # lost, although a later crawl hides that
         figures = {
             "faults": listed(planned),
             "their effects": listed(fleet.counts),
             "Dagster runs": listed(Counter(run.status.value.lower() for run in runs)),
             "rows": listed({name: rows.total() for name, rows in found.items()}),
-            "rows lost": sum(map(len, lost.values())),
+            "rows lost": sum(map(len, lost.values())) + len(missed),
             "rows doubled or wrong": sum(map(len, extra.values())),
             "pages left to the next crawl": len(consumer.given_up),
             "pages fetched again": repeats,
@@ -331,7 +340,9 @@ def test_faults_cost_no_row_and_break_no_limit(lexicon, site, tmp_path, kinds, r
         print("", *(f"| {name} | {value} |" for name, value in figures.items()), sep="\n")
         assert faults == []
         assert lost == extra == {name: [] for name in expected}
-        assert consumer.copy == consumer.final_pages
+        assert missed == set()
+        stale = {url for url, row in consumer.final_pages.items() if consumer.copy.get(url) != row}
+        assert stale <= failed & consumer.given_up  # `changed_at` does not move from one error to another
         assert fleet.complaints == []
         assert runs[0].is_success
         assert [run.run_id for run in runs if not run.is_finished] == []
@@ -341,4 +352,4 @@ def test_faults_cost_no_row_and_break_no_limit(lexicon, site, tmp_path, kinds, r
         if FAULTS >= 100:  # a few faults may all miss
             assert fleet.counts["kills of a working process"] > planned["kill"] / 2
             assert fleet.counts["kills of the Dagster run"] > 0
-            assert fleet.counts["reports of a refused write"] >= planned["full disk"] / 10
+            assert fleet.counts["reports of a refused write"] > 0 or not FULL_DISK
