@@ -12,14 +12,17 @@ from lexicon_pipelines.defs.sensors import configured_domains, due_schedules, ho
 __all__ = ["LexiconResource", "build_definitions", "crawl_job", "defs", "domains"]
 
 
-def build_definitions(lexicon: LexiconResource | None = None) -> Definitions:
-    """Return the assets, checks, jobs, schedules, sensors and the resource `lexicon`, for `Definitions.merge`."""
+def build_definitions(lexicon: LexiconResource | None = None, *, automation: bool = True) -> Definitions:
+    """Return the assets, checks, jobs, schedules, sensors and the resource `lexicon`, for `Definitions.merge`.
+
+    `automation=False` leaves out the schedules and sensors.
+    """
     lexicon = lexicon or LexiconResource()
     return Definitions(
         assets=[crawl_assets],
         jobs=[crawl_job, sweep_job(lexicon), retention],
-        schedules=[sweep_schedule(), retention_schedule],
-        sensors=[configured_domains, due_schedules, waiting_jobs, housekeeping],
+        schedules=[sweep_schedule(), retention_schedule] if automation else [],
+        sensors=[configured_domains, due_schedules, waiting_jobs, housekeeping] if automation else [],
         resources={"lexicon": lexicon},
     )
 

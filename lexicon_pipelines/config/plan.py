@@ -21,7 +21,16 @@ from lexicon_pipelines.config.targets import parse_target
 JOB_METADATA = ("job_id", "website_id")
 
 _METADATA = ("seed_url", "key", "date", "started_at")
-_NOT_IN_FINGERPRINT = ("output", "config_file", "has_configured_targets", "history_retention", "kept")
+_NOT_IN_FINGERPRINT = (
+    "output",
+    "config_file",
+    "has_configured_targets",
+    "history_retention",
+    "kept",
+    "usual",
+    "is_usual_completed",
+    "is_new_site",
+)
 
 
 class Stage(StrEnum):
@@ -69,6 +78,10 @@ class Plan(BaseModel):
     public_only: bool = True  # the target itself may not be at a private address
     is_untrusted: bool = True  # its patterns and selectors came through the API
     kept: dict[str, str] = Field(default={})  # extraction settings that an earlier crawl had, and where each came from
+    # A one-off crawl carries the site's usual plan, in PLAN_FORMAT, since the crawl that had it may be pruned.
+    usual: dict[str, Any] | None = None
+    is_usual_completed: bool = True  # or the crawl that had it is still to be retried
+    is_new_site: bool = False  # only runs in Dagster have named the site, and none before this one has found it
 
     @property
     def fingerprint(self) -> str:
@@ -133,6 +146,9 @@ PLAN_FORMAT = JsonFormat(
         "public_only": "public_only",
         "is_untrusted": "is_untrusted",
         "kept": "kept",
+        "usual": "usual",
+        "is_usual_completed": "is_usual_completed",
+        "is_new_site": "is_new_site",
     },
     nested={"options": OPTIONS_FORMAT},
 )

@@ -1,7 +1,8 @@
 """What a crawl can be asked for, and the one function that turns such a request into a site's plan."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
@@ -12,7 +13,7 @@ from pydantic import ValidationError
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.config.environment import Environment, Location
 from lexicon_pipelines.config.loading import Config, describe
-from lexicon_pipelines.config.plan import CrawlOptions, Plan, Stage, check_values, group_targets
+from lexicon_pipelines.config.plan import PLAN_FORMAT, CrawlOptions, Plan, Stage, check_values, group_targets
 from lexicon_pipelines.config.settings import CATCH_ALL_WORKER, DomainSettings, Settings, SiteSettings, WorkerType
 from lexicon_pipelines.config.steps import StepType
 from lexicon_pipelines.config.targets import parse_target
@@ -45,6 +46,8 @@ class CrawlRequest:
     origin: Origin = Origin.API
     stages: tuple[Stage, ...] = tuple(Stage)
     options: CrawlOptions = field(default_factory=CrawlOptions)
+    cleared: Collection[str] = ()  # options that a site with no targets is to do without
+    is_one_off: bool = False  # what it asks for does not become the sites' usual crawl
     config_file: Path | None = None  # in place of the installation's
     output: Location | None = None  # likewise
     probes_buckets: bool = False  # fail a site before its first request if its bucket cannot be written
@@ -59,6 +62,14 @@ class KnownSite:
 
     last_crawl: "CrawlRecord | None" = None
     websites: "Sequence[WebsiteRecord]" = ()
+
+
+@dataclass(frozen=True)
+class _LastCrawl:
+    """Holds a site's last crawl that was not a one-off."""
+
+    plan: Plan
+    is_completed: bool
 
 
 @dataclass(frozen=True)
@@ -79,10 +90,74 @@ def resolve_plan(key: str, request: CrawlRequest, known: KnownSite, environment:
     Targets from the API are kept to public addresses, and its settings to safe patterns and selectors. That holds for
     as long as they are the site's usual ones, whoever asks for the next crawl.
     """
+    last = _last_crawl(known)
     if request.targets[key]:
         inputs = _as_requested(key, request, known, environment, load)
     else:
-        inputs = _with_overrides(key, _as_usual(key, known, environment, load), request, environment, load)
+        inputs = _with_overrides(key, _as_usual(key, known, last, environment, load), request, environment, load)
+    plan = _plan(key, inputs, request, last and last.plan, environment, load)
+    if request.targets[key] and not request.is_one_off:
+        return plan
+
+    is_new = _is_new(key, known, environment, load)
+    if request.is_one_off and (request.targets[key] or _stated(request) or request.config_file or request.output):
+        if (crawl := known.last_crawl) and crawl.plan.usual:
+            # A retry has to keep the settings that its first attempt kept, or it would not resume that.
+            retry = _plan(key, inputs, request, crawl.plan, environment, load)
+            plan = retry if (retry.fingerprint, retry.kept) == (crawl.plan.fingerprint, crawl.plan.kept) else plan
+        usual = _usual_plan(plan, known, None if is_new else last, environment, load, is_new=is_new)
+        # A re-execution of the command line's run is its retry, and no one-off.
+        if (plan.fingerprint, plan.output, plan.config_file) != (usual.fingerprint, usual.output, usual.config_file):
+            is_completed = is_new or last is None or last.is_completed
+            plan = plan.model_copy(update={"usual": PLAN_FORMAT.dump(usual), "is_usual_completed": is_completed})
+    return plan.model_copy(update={"is_new_site": True}) if is_new else plan
+
+
+def _last_crawl(known: KnownSite) -> _LastCrawl | None:
+    if (crawl := known.last_crawl) is None:
+        return None
+    if crawl.plan.usual:
+        return _LastCrawl(PLAN_FORMAT.load(crawl.plan.usual), crawl.plan.is_usual_completed)
+    return _LastCrawl(crawl.plan, crawl.outcome is Outcome.COMPLETED)
+
+
+def _is_new(key: str, known: KnownSite, environment: Environment, load: LoadConfig) -> bool:
+    """A site stays new until a crawl has found it, so that a mistyped target can be corrected."""
+    crawl = known.last_crawl
+    if known.websites or (crawl and (not crawl.plan.is_new_site or crawl.scope)):
+        return False
+    return key not in _installed_config(environment, load).sites
+
+
+def _usual_plan(
+    plan: Plan, known: KnownSite, last: _LastCrawl | None, environment: Environment, load: LoadConfig, *, is_new: bool
+) -> Plan:
+    """Return what a run with no options would do in place of this one-off plan. A new site takes its targets."""
+    key, request = plan.key, CrawlRequest(targets={})
+    if not is_new and not (last and known.websites):  # a website's plan would lose the last crawl's kept settings
+        with suppress(ConfigError):  # this run may bring its own config because the usual one is broken
+            inputs = _as_usual(key, known, last, environment, load)
+            return _plan(key, inputs, request, last and last.plan, environment, load)
+    if last:
+        return last.plan
+    inputs = _Inputs(plan.targets, _installed_config(environment, load), CrawlOptions(), environment.output, False)
+    try:
+        return _plan(key, inputs, request, None, environment, load)
+    except ConfigError:
+        return _plan(key, replace(inputs, config=Config()), request, None, environment, load)
+
+
+def _installed_config(environment: Environment, load: LoadConfig) -> Config:
+    """Return an empty config in place of a broken one, which must not fail a run that brings its own."""
+    try:
+        return load(environment.config_file)
+    except ConfigError:
+        return Config()
+
+
+def _plan(
+    key: str, inputs: _Inputs, request: CrawlRequest, last: Plan | None, environment: Environment, load: LoadConfig
+) -> Plan:
     config = inputs.config if inputs.api_settings is None else _with_api_settings(key, inputs)
     settings = config.settings.for_site(key)
     if inputs.options.workflow:
@@ -113,7 +188,7 @@ def resolve_plan(key: str, request: CrawlRequest, known: KnownSite, environment:
         public_only=inputs.is_from_api and not load(environment.config_file).settings.api.allow_private_networks,
         is_untrusted=inputs.api_settings is not None,
     )
-    return with_kept_settings(plan, known.last_crawl.plan, config) if known.last_crawl else plan
+    return with_kept_settings(plan, last, config) if last else plan
 
 
 def _as_requested(
@@ -134,21 +209,23 @@ def _as_requested(
     return _Inputs(group_targets(targets, config.sites)[key], config, request.options, output, is_from_api)
 
 
-def _as_usual(key: str, known: KnownSite, environment: Environment, load: LoadConfig) -> _Inputs:
+def _as_usual(
+    key: str, known: KnownSite, crawl: _LastCrawl | None, environment: Environment, load: LoadConfig
+) -> _Inputs:
     """Take a site's website, or else its entry in lexicon.yaml, or else its last crawl.
 
     A crawl that failed or was interrupted is retried as it was asked for, and a completed one is refreshed. Its config
     is read again, so that fixing the file fixes the retry.
     """
     config, output = load(environment.config_file), environment.output
-    last = known.last_crawl.plan if known.last_crawl else None
+    last = crawl.plan if crawl else None
     if known.websites:
         website = next((each for each in known.websites if last and each.base_url in last.targets), known.websites[0])
         return _Inputs([website.base_url], config, CrawlOptions(), output, True, website.config)
 
     is_configured = key in config.sites
     is_seed_job = last is not None and last.is_untrusted and bool(last.options.workflow)
-    is_retry = known.last_crawl is not None and known.last_crawl.outcome is not Outcome.COMPLETED
+    is_retry = crawl is not None and not crawl.is_completed
     if last is None or (is_configured and (is_seed_job or not is_retry)):
         if not is_configured and parse_target(key).key != key:
             raise ConfigError(f"{key!r} is not a KEY; this site's partition is {parse_target(key).key}")
@@ -169,7 +246,7 @@ def _with_overrides(
     key: str, usual: _Inputs, request: CrawlRequest, environment: Environment, load: LoadConfig
 ) -> _Inputs:
     """Put what the request states in place of a site's usual options, output and config."""
-    options = usual.options.model_copy(update=request.options.model_dump(exclude_defaults=True))
+    options = usual.options.model_copy(update=_stated(request))
     inputs = replace(usual, options=options, output=request.output or usual.output)
     if request.config_file and usual.api_settings is None:
         config = load(request.config_file)
@@ -178,6 +255,11 @@ def _with_overrides(
     if request.options.workflow:
         return replace(inputs, config=load(request.config_file or environment.config_file), api_settings=None)
     return inputs
+
+
+def _stated(request: CrawlRequest) -> dict[str, Any]:
+    cleared = {name: CrawlOptions.model_fields[name].default for name in request.cleared}
+    return cleared | request.options.model_dump(exclude_defaults=True)
 
 
 def _with_api_settings(key: str, inputs: _Inputs) -> Config:

@@ -15,10 +15,15 @@ from lexicon_pipelines.config.loading import load_workflow
 from lexicon_pipelines.config.plan import CrawlOptions, group_targets
 from lexicon_pipelines.config.values import check_pattern
 from lexicon_pipelines.crawl.planning import CrawlRequest, Origin
+from lexicon_pipelines.defs.supervision import current_monitor
 from lexicon_pipelines.output.reading import read_frame
 
 if TYPE_CHECKING:
     import pandas
+
+# The launchpad hides an option whose default is None, and an empty filter clears the site's usual one.
+_DEFAULT = "<default>"
+_NO_LIMIT = -1
 
 
 class LexiconResource(ConfigurableResource["LexiconResource"]):
@@ -39,19 +44,19 @@ def environment_of(resource: LexiconResource) -> Environment:
 
 
 class CrawlConfig(RunConfig):
-    """The options of `lexicon crawl`. With none, a site is crawled as lexicon.yaml or its last crawl says."""
+    """The options of `lexicon crawl`, for this run only. What is left as it is follows the site's usual crawl."""
 
     targets: list[str] = Field(default=[], description="Domains, site URLs or sitemap URLs.")
-    config_file: str | None = Field(default=None, description="In place of LEXICON_CONFIG.")
-    out: str | None = Field(default=None, description="In place of LEXICON_OUTPUT_URL.")
-    include: list[str] = Field(default=[], description="Only paths that match one of these patterns.")
-    exclude: list[str] = Field(default=[], description="No paths that match one of these patterns.")
-    since: str | None = Field(default=None, description="YYYY-MM-DD: no URLs with an earlier lastmod.")
-    max_pages: int | None = Field(default=None, ge=0, description="Page fetches for each site.")
+    config_file: str | None = Field(default="", description="In place of LEXICON_CONFIG.")
+    out: str | None = Field(default="", description="In place of LEXICON_OUTPUT_URL.")
+    include: list[str] = Field(default=[_DEFAULT], description="Only paths that match one of these patterns.")
+    exclude: list[str] = Field(default=[_DEFAULT], description="No paths that match one of these patterns.")
+    since: str | None = Field(default=_DEFAULT, description="YYYY-MM-DD: no URLs with an earlier lastmod.")
+    max_pages: int | None = Field(default=_NO_LIMIT, ge=_NO_LIMIT, description="Page fetches for each site, or -1.")
     full: bool = Field(default=False, description="Fetch everything again.")
     accept_url_drop: bool = Field(default=False, description="Take the URLs found as normal, and clear `url_drop`.")
     warm: bool = Field(default=False, description="Request every page in full, to fill a cache.")
-    workflow: str | None = Field(default=None, description="A workflow's file. The target is then its seed.")
+    workflow: str | None = Field(default="", description="A workflow's file. The target is then its seed.")
     variables: dict[str, str] = Field(default={}, description="For the steps of a workflow.")
     dispatch: str | None = Field(default=None, description="Set by the sensor: names the run's jobs.")
 
@@ -67,6 +72,8 @@ def request_of(config: CrawlConfig, partitions: Sequence[str] = ()) -> CrawlRequ
         targets={key: targets.get(key, ()) for key in partitions or targets},
         origin=Origin.OPERATOR,
         options=_options(config),
+        cleared=[name for name in ("include", "exclude", "since") if getattr(config, name) in ([], "")],
+        is_one_off=current_monitor.get() is None,  # only the command line has a monitor
         config_file=absolute(config.config_file) if config.config_file else None,
         output=output_folder(config.out) if config.out else None,
         probes_buckets=True,
@@ -75,21 +82,29 @@ def request_of(config: CrawlConfig, partitions: Sequence[str] = ()) -> CrawlRequ
 
 def _options(config: CrawlConfig) -> CrawlOptions:
     try:
-        include, exclude = (tuple(map(check_pattern, patterns)) for patterns in (config.include, config.exclude))
+        include, exclude = _patterns(config.include), _patterns(config.exclude)
     except ValueError as error:
         raise ConfigError(str(error)) from None
     try:
-        since = date.fromisoformat(config.since) if config.since else None
+        since = date.fromisoformat(config.since) if config.since and config.since != _DEFAULT else None
     except ValueError:
         raise ConfigError(f"since: {config.since!r} is not a day; write it as YYYY-MM-DD") from None
     return CrawlOptions(
         include=include,
         exclude=exclude,
         since=since,
-        max_pages=config.max_pages,
+        max_pages=None if config.max_pages == _NO_LIMIT else config.max_pages,
         full=config.full,
         warm=config.warm,
         accept_url_drop=config.accept_url_drop,
         workflow=load_workflow(absolute(config.workflow)) if config.workflow else {},
         variables=config.variables,
     )
+
+
+def _patterns(written: list[str]) -> tuple[str, ...]:
+    if written == [_DEFAULT]:
+        return ()
+    if _DEFAULT in written:
+        raise ValueError(f"{_DEFAULT} cannot stand beside patterns; remove it from the list")
+    return tuple(map(check_pattern, written))
