@@ -52,7 +52,7 @@ class CrawlConfig(RunConfig):
     include: list[str] = Field(default=[_DEFAULT], description="Only paths that match one of these patterns.")
     exclude: list[str] = Field(default=[_DEFAULT], description="No paths that match one of these patterns.")
     since: str | None = Field(default=_DEFAULT, description="YYYY-MM-DD: no URLs with an earlier lastmod.")
-    max_pages: int | None = Field(default=_NO_LIMIT, ge=_NO_LIMIT, description="Page fetches for each site, or -1.")
+    max_pages: int | None = Field(default=_NO_LIMIT, description="Page fetches for each site; -1 for no limit.")
     full: bool = Field(default=False, description="Fetch everything again.")
     accept_url_drop: bool = Field(default=False, description="Take the URLs found as normal, and clear `url_drop`.")
     warm: bool = Field(default=False, description="Request every page in full, to fill a cache.")
@@ -89,6 +89,8 @@ def _options(config: CrawlConfig) -> CrawlOptions:
         since = date.fromisoformat(config.since) if config.since and config.since != _DEFAULT else None
     except ValueError:
         raise ConfigError(f"since: {config.since!r} is not a day; write it as YYYY-MM-DD") from None
+    if config.max_pages is not None and config.max_pages < _NO_LIMIT:
+        raise ConfigError(f"max_pages: {config.max_pages} is not a number of pages; write {_NO_LIMIT} for no limit")
     return CrawlOptions(
         include=include,
         exclude=exclude,

@@ -40,6 +40,11 @@ def test_the_placeholder_is_not_taken_for_a_pattern():
         request_of(CrawlConfig(exclude=[*starting_config()["exclude"], "^/tag"]), ["a.test"])
 
 
+def test_a_negative_limit_is_refused_by_name():
+    with pytest.raises(ConfigError, match="max_pages: -2 is not a number of pages; write -1 for no limit"):
+        request_of(CrawlConfig(max_pages=-2), ["a.test"])
+
+
 def test_launchpad_options_hold_for_one_run(lexicon, dagster, site, tmp_path):
     site.fill(4, lastmod="2020-01-01")
     usual, other = tmp_path / "usual", tmp_path / "other"
