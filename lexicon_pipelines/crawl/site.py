@@ -325,7 +325,8 @@ def _join(connection: Connection, plan: Plan, stages: Collection[Stage], process
         is_open = last is not None and last.outcome is None
         is_same = last is not None and is_open and last.plan.fingerprint == plan.fingerprint
         if last and is_same and (has_other_members or _resumes(last, stages)):
-            crawl = last
+            takes_over = last.plan.usual and not has_other_members  # a one-off's output must not outlast its run
+            crawl = crawls.take_over(connection, last, plan) if takes_over else last
         elif has_other_members and is_open:
             return None
         else:

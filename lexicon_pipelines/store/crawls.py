@@ -81,7 +81,7 @@ def get(connection: Connection, crawl_id: int) -> CrawlRecord:
 
 
 def refreshed(connection: Connection, crawl: CrawlRecord) -> CrawlRecord:
-    """Reload a crawl's state. This is cheaper than `get`, since a plan never changes."""
+    """Reload a crawl's state. This is cheaper than `get`, since a running crawl's plan never changes."""
     return replace(crawl, **_state(connection.execute(_STATE, {"crawl": crawl.id}).one()))
 
 
@@ -127,6 +127,12 @@ def start(connection: Connection, site_id: int, plan: Plan, after: CrawlRecord |
         values = {"phase": Phase.DISCOVERED, "scope": SCOPE_FORMAT.dump(after.scope), "found": found}
     values |= {"site_id": site_id, "plan": PLAN_FORMAT.dump(plan)}
     return _record(connection.execute(_START, values | {"started_at": started_at}).one())
+
+
+def take_over(connection: Connection, crawl: CrawlRecord, plan: Plan) -> CrawlRecord:
+    """Give a crawl that no process works on another plan with the same fingerprint."""
+    statements.change(connection, CrawlRow, crawl.id, {"plan": PLAN_FORMAT.dump(plan)})
+    return replace(crawl, plan=plan)
 
 
 def advance(connection: Connection, crawl_id: int, phase: Phase, /, **values: Any) -> None:

@@ -71,6 +71,15 @@ def test_a_new_site_keeps_only_the_target_of_its_first_run(lexicon, dagster, sit
     assert [row["status"] for row in lexicon.rows(site).values()] == ["done"] * 3
 
 
+def test_a_run_that_resumes_a_one_off_writes_nothing_to_its_output(lexicon, dagster, site, tmp_path):
+    site.fill(3)
+    lexicon.configure(domains={site.key: {"url": site.origin, "store_html": True}})
+    assert dagster.materialise(site.key, select=["sitemap_urls"], out=str(tmp_path / "other")).success
+    assert dagster.materialise(site.key, select=["url_batches", "page_metadata", "domain_segments"]).success
+    assert [file for file in (tmp_path / "other").rglob("*") if file.is_file()] == []
+    assert len([file for file in (lexicon.output / "raw").rglob("*") if file.is_file()]) == 3
+
+
 def test_definitions_can_come_without_sensors_and_schedules():
     whole, bare = (build_definitions(automation=each).get_repository_def() for each in (True, False))
     assert whole.sensor_defs
