@@ -95,7 +95,7 @@ def resolve_plan(key: str, request: CrawlRequest, known: KnownSite, environment:
         inputs = _as_requested(key, request, known, environment, load)
     else:
         inputs = _with_overrides(key, _as_usual(key, known, last, environment, load), request, environment, load)
-    plan = _plan(key, inputs, request, last and last.plan, environment, load)
+    plan = _plan(key, inputs, request, last.plan if last else None, environment, load)
     if request.targets[key] and not request.is_one_off:
         return plan
 
@@ -137,7 +137,7 @@ def _usual_plan(
     if not is_new and not (last and known.websites):  # a website's plan would lose the last crawl's kept settings
         with suppress(ConfigError):  # this run may bring its own config because the usual one is broken
             inputs = _as_usual(key, known, last, environment, load)
-            return _plan(key, inputs, request, last and last.plan, environment, load)
+            return _plan(key, inputs, request, last.plan if last else None, environment, load)
     if last:
         return last.plan
     inputs = _Inputs(plan.targets, _installed_config(environment, load), CrawlOptions(), environment.output, False)
