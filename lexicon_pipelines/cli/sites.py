@@ -22,10 +22,11 @@ if TYPE_CHECKING:
 @click.option("--watch", is_flag=True, help="Keep showing it, until Ctrl-C.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON; with --watch, one object on each line.")
 def status(key: str | None, watch: bool, as_json: bool) -> None:
-    """Show sites, their batches, their workers and their progress."""
+    """Show sites, their batches, their workers, their flags and their next run."""
     import asyncio
 
     from lexicon_pipelines.cli.tables import StatusView
+    from lexicon_pipelines.config.loading import load_config
     from lexicon_pipelines.store.database import Database, database_exists
 
     environment = Environment.read()
@@ -36,8 +37,13 @@ def status(key: str | None, watch: bool, as_json: bool) -> None:
             emit_json({"sites": {}})
         say(f"Nothing has been crawled in {environment.home}.")
         return
+    config = None
+    try:
+        config = load_config(environment.config_file) if environment.config_file else None
+    except ConfigError as error:  # all else can still be shown
+        say(f"No schedule runs until the config is fixed: {error}")
     with _open_sites(environment, key) as (database, site_ids):
-        view = StatusView(database, environment.redis_url, next(iter(site_ids)) if key else None)
+        view = StatusView(database, environment.redis_url, next(iter(site_ids)) if key else None, config)
         asyncio.run(view.watch(as_json=as_json) if watch else view.show(as_json=as_json))
 
 

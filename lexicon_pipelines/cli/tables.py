@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 
@@ -11,10 +11,15 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
+from sqlalchemy import Connection
 
 from lexicon_pipelines.base.escaping import for_terminal
 from lexicon_pipelines.cli.terminal import emit, emit_json
+from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.coordination.coordinators import Coordination, open_coordination
+from lexicon_pipelines.crawl.checks import Check
+from lexicon_pipelines.jobs.schedules import site_schedule
+from lexicon_pipelines.store import schedules
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.reports import SiteStatus, site_statuses
 
@@ -45,10 +50,11 @@ def stdout_console() -> Console:
 
 
 class StatusView:
-    def __init__(self, database: Database, redis_url: str | None, key: str | None) -> None:
+    def __init__(self, database: Database, redis_url: str | None, key: str | None, config: Config | None) -> None:
         self._database = database
         self._redis_url = redis_url
         self._key = key
+        self._config = config
 
     async def show(self, *, as_json: bool) -> None:
         async with open_coordination(self._database, self._redis_url) as coordination:
@@ -74,19 +80,31 @@ class StatusView:
 
     async def _sites(self, coordination: Coordination) -> list[SiteStatus]:
         """Return the sites with their live activity, since the database records only the stages that have ended."""
-        sites = await self._database.aread(site_statuses, self._key)
+        sites = await self._database.aread(self._with_schedules)
         live = await coordination.progress([site.key for site in sites if site.is_running])
         return [replace(site, state=live[site.key].activity) if site.key in live else site for site in sites]
 
+    def _with_schedules(self, connection: Connection) -> list[SiteStatus]:
+        stored, now = schedules.wanted(connection, self._key), datetime.now(UTC)
+        sites = []
+        for site in site_statuses(connection, self._key):
+            found = site_schedule(site.key, stored.get(site.key, ()), self._config, now)
+            sites.append(replace(site, schedule=found.description, next_run_time=found.next_run_time))
+        return sites
+
 
 def _as_json(sites: list[SiteStatus]) -> dict[str, object]:
-    return {"sites": {site.key: asdict(site) for site in sites}}
+    return {"sites": {site.key: asdict(site) | {"flags": _flags(site)} for site in sites}}
+
+
+def _flags(site: SiteStatus) -> list[dict[str, object]]:
+    return [{"check": flag.check, "message": flag.message, "since": flag.since} for flag in site.flags]
 
 
 def _render(sites: list[SiteStatus]) -> Group:
     if not sites:
         return Group("No sites.")
-    headings = ("site", "state", "progress", "done", "failed", "skipped", "pending", "batches", "started")
+    headings = ("site", "state", "progress", "done", "failed", "skipped", "pending", "batches", "started", "next run")
     workers = [
         (site.key, worker.type, worker.process, _ids(worker.batches), f"{worker.pages:,}", _ago(worker.heartbeat_at))
         for site in sites
@@ -96,14 +114,23 @@ def _render(sites: list[SiteStatus]) -> Group:
     return Group(
         text_table(headings, map(_site_row, sites)),
         Group("", text_table(worker_headings, workers)) if workers else Group(),
-        *(Text(for_terminal(f"{site.key}: {site.error}")) for site in sites if site.error),
+        *(Text(for_terminal(f"{site.key}: {problem}")) for site in sites for problem in _problems(site)),
     )
 
 
-def _site_row(site: SiteStatus) -> tuple[str, ...]:
+def _problems(site: SiteStatus) -> Iterator[str]:
+    if site.error:
+        yield site.error
+    for flag in site.flags:
+        if not (site.error and flag.check == Check.CRAWL_FAILED):  # which would repeat the error
+            yield f"{flag.message} ({flag.check})"
+
+
+def _site_row(site: SiteStatus) -> tuple[object, ...]:
     counts = (f"{site.pages[status]:,}" for status in ("done", "failed", "skipped", "pending"))
     batches = ", ".join(f"{count:,} {state}" for state, count in site.batches.items() if count)
-    return site.key, site.state, f"{site.settled:,}/{site.planned:,}", *counts, batches, _ago(site.started_at)
+    progress = f"{site.settled:,}/{site.planned:,}"
+    return site.key, site.state, progress, *counts, batches, _ago(site.started_at), site.next_run_time or "none"
 
 
 def _ids(numbers: list[int]) -> str:

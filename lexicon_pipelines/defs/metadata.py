@@ -1,26 +1,46 @@
-"""Builds the metadata of each materialisation. Text from pages goes into tables, so it is never read as Markdown."""
+"""Builds what a site's partition shows. Text from pages and users is never given as Markdown.
 
+The UI shows the metadata of a partition's latest materialisation, with that of later observations in place of entries
+of the same name. So an entry that may be observed is never left out, but says "none".
+"""
+
+import re
+import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
-from dagster import MetadataValue, TableColumn, TableRecord, TableSchema
+from dagster import AssetObservation, MetadataValue, TableColumn, TableRecord, TableSchema
 
-from lexicon_pipelines.config.plan import Stage
+from lexicon_pipelines.base.errors import ConfigError
+from lexicon_pipelines.config.environment import Environment
+from lexicon_pipelines.config.loading import Config, load_config
+from lexicon_pipelines.config.plan import Plan, Stage
+from lexicon_pipelines.crawl.checks import Check
 from lexicon_pipelines.crawl.site import SiteResult
+from lexicon_pipelines.jobs.schedules import site_schedule
 from lexicon_pipelines.output.folder import SiteFolder
 from lexicon_pipelines.store.datasets import PAGES
-from lexicon_pipelines.store.reports import Report
+from lexicon_pipelines.store.reports import CrawlSummary, Report
+from lexicon_pipelines.store.schedules import SiteSchedule
 
 PAGES_SCHEMA = TableSchema([TableColumn(field.name, str(field.type)) for field in PAGES.schema])
 
 _MAX_CELL_CHARS = 300
+_SHOW_STATE = (Stage.FETCH, Stage.WRITE)  # the others may be reported long before it is known how the crawl ends
+_CONFIG_CACHE_SECONDS = 15
 
 
 def metadata_for(stage: Stage, result: SiteResult) -> dict[str, Any]:
     report = result.report
     if report is None:
         return {}
-    values: dict[str, Any] = dict(report.pages)
+    values = _state(result) if stage in _SHOW_STATE else {}
+    values |= _used(result.plan) | report.pages
     values["steps"] = table(report.steps)
     match stage:
         case Stage.DISCOVER:
@@ -44,11 +64,121 @@ def metadata_for(stage: Stage, result: SiteResult) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def observations(result: SiteResult) -> list[AssetObservation]:
+    """Return the site's state for the assets that its run has not materialised, and that would show an older one."""
+    if not result.is_final:
+        return []
+    state, used = _state(result), _used(result.plan)
+    return [
+        AssetObservation(stage.value, partition=result.key, metadata=state | used if stage in result.stages else state)
+        for stage in Stage
+        if stage not in result.passed and (stage in _SHOW_STATE or stage in result.stages)
+    ]
+
+
+def schedule_observations(key: str, schedule: SiteSchedule) -> list[AssetObservation]:
+    return [AssetObservation(stage.value, partition=key, metadata=_schedule(schedule)) for stage in _SHOW_STATE]
+
+
 def table(rows: Iterable[Mapping[str, Any]]) -> MetadataValue[Any] | None:
     records = [TableRecord({name: _cell(value) for name, value in row.items()}) for row in rows]
     if not records:
         return None
     return MetadataValue.table(records, TableSchema([TableColumn(name) for name in records[0].data]))
+
+
+def _state(result: SiteResult) -> dict[str, Any]:
+    """A sweep is no crawl of the site, so it leaves the site as its last crawl did."""
+    is_sweep = bool(result.plan and result.plan.options.sitemaps)
+    last_crawls = list(result.report.last_crawls) if result.report else []
+    last_run = datetime.now(UTC)
+    if last_crawls and is_sweep:
+        last_run = last_crawls[0].ended_at
+    elif last_crawls and result.error:  # the database holds neither a stop's reason nor a failure to write
+        state = "failed" if result.has_failed else str(result.stop_reason)
+        last_crawls[0] = replace(last_crawls[0], state=state, error=result.error if result.has_failed else None)
+    values = {
+        "status": _status(result, last_crawls[0] if last_crawls else None, is_sweep=is_sweep),
+        "last_run": "none" if is_sweep and not last_crawls else MetadataValue.timestamp(last_run),
+        **(_schedule_of(result.key, result.report) if result.report else {}),
+    }
+    return values | (
+        {"last_crawls": table(_crawl_row(result.key, each) for each in last_crawls)} if last_crawls else {}
+    )
+
+
+def _status(result: SiteResult, last: CrawlSummary | None, *, is_sweep: bool) -> str:
+    """Say all that is wrong with the site, the worst first."""
+    problems = []
+    if result.error:
+        cause = f"failed: {_cell(result.error)}" if result.has_failed else result.error
+        problems.append(f"sitemap sweep {cause}" if is_sweep else cause)
+    elif last and last.state == "interrupted":
+        problems.append(last.state)
+    has_named_failure = result.has_failed and not is_sweep
+    flags = [flag for flag in result.flags if not (has_named_failure and flag.check == Check.CRAWL_FAILED)]
+    problems += [f"flagged by {flag.check}: {_cell(flag.message)}" for flag in flags]
+    if not problems and last and not last.urls:
+        return "empty: the crawl found no URLs"
+    return "; ".join(problems) or "healthy"
+
+
+def _crawl_row(key: str, crawl: CrawlSummary) -> dict[str, Any]:
+    """The site's own URLs become paths, since a long word would push the table out of the UI's pane."""
+    own_origin = rf"https?://{re.escape(key.replace('_', ':'))}(?=/)"
+    return {
+        "started (UTC)": f"{crawl.started_at.astimezone(UTC):%Y-%m-%d %H:%M}",
+        "outcome": crawl.state,
+        "urls": crawl.urls,
+        "fetched": crawl.settled,
+        "new": crawl.new,
+        "changed": crawl.changed,
+        "failed": crawl.failed,
+        "seconds": crawl.seconds,
+        "error": re.sub(own_origin, "", crawl.error or ""),
+    }
+
+
+def _schedule_of(key: str, report: Report) -> dict[str, Any]:
+    """Return the schedule by the installation's config. The plan may come from another, which schedules nothing."""
+    config = None
+    if file := Environment.read().config_file:
+        with suppress(OSError):
+            config = _config(file, file.stat().st_mtime_ns, time.monotonic() // _CONFIG_CACHE_SECONDS)
+    return _schedule(site_schedule(key, report.schedules, config, datetime.now(UTC)))
+
+
+@lru_cache(maxsize=1)
+def _config(file: Path, *_version: object) -> Config | None:
+    """Load the config once for many sites. The cache also expires, since the config may name a file of sites."""
+    try:
+        return load_config(file)
+    except ConfigError:
+        return None
+
+
+def _schedule(schedule: SiteSchedule) -> dict[str, Any]:
+    next_run = MetadataValue.timestamp(schedule.next_run_time) if schedule.next_run_time else "none"
+    return {"schedule": schedule.description, "next_run": next_run}
+
+
+def _used(plan: Plan | None) -> dict[str, Any]:
+    if plan is None:
+        return {}
+    options, settings = plan.options, plan.settings
+    filters = {
+        "include": ", ".join(options.include or settings.include),
+        "exclude": ", ".join((*options.exclude, *settings.exclude)),
+        "include_sitemaps": ", ".join(settings.include_sitemaps),
+        "exclude_sitemaps": ", ".join(settings.exclude_sitemaps),
+        "since": options.since,
+        "max_pages": options.max_pages,
+    }
+    return {
+        "target": _cell(" ".join(options.sitemaps or plan.targets)),
+        "filters": _cell("; ".join(f"{name}: {value}" for name, value in filters.items() if value)) or "none",
+        "output": str(plan.output),
+    }
 
 
 def _pages(report: Report) -> dict[str, Any]:

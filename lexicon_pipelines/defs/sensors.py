@@ -19,6 +19,7 @@ from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.crawl.writing import forget_site
 from lexicon_pipelines.defs.instance import PARTITIONS, domains, fail_dead_runs
+from lexicon_pipelines.defs.next_runs import observe_schedules
 from lexicon_pipelines.jobs.maintenance import send_alerts
 from lexicon_pipelines.jobs.schedules import submit_due, sync_with_config
 from lexicon_pipelines.store import leases, schedules, sites, statements, websites
@@ -42,17 +43,21 @@ def logging_errors() -> Iterator[None]:
 
 @sensor(minimum_interval_seconds=15, default_status=DefaultSensorStatus.RUNNING)
 def configured_domains(context: SensorEvaluationContext) -> SensorResult:
-    """Adds a partition for each site in lexicon.yaml and each website, and fails runs whose process has died."""
+    """Gives each site in lexicon.yaml and each website a partition that shows its schedule, and fails dead runs."""
     if problem := config_error():
         return SensorResult(skip_reason=problem)
     environment = Environment.read()
     with logging_errors(), Database.open(environment) as database:
         fail_dead_runs(context.instance)
-        keys = [*load_config(environment.config_file).sites, *sorted(database.read(websites.live_keys))]
-    known = set(context.instance.get_dynamic_partitions(PARTITIONS))
+        config = load_config(environment.config_file)
+        keys = [*config.sites, *sorted(database.read(websites.live_keys))]
+        known = set(context.instance.get_dynamic_partitions(PARTITIONS))
+        observed = observe_schedules(context.instance, database, config, known)
     if new := [key for key in dict.fromkeys(keys) if key not in known]:
         request = domains.build_add_request(new)
         return SensorResult(dynamic_partitions_requests=[request], skip_reason=f"Added {len(new):,} partition(s).")
+    if observed:
+        return SensorResult(skip_reason=f"Reported the schedules of {observed:,} site(s).")
     return SensorResult(skip_reason="Every site has its partition.")
 
 

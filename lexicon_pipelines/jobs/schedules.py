@@ -1,8 +1,10 @@
 """Turns schedules that are due into jobs. Websites and the sites of lexicon.yaml share the one table."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
@@ -13,13 +15,15 @@ from lexicon_pipelines.config.settings import Schedule
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.jobs.lifecycle import NewJob
 from lexicon_pipelines.store import jobs, leases, schedules, websites
-from lexicon_pipelines.store.schedules import ScheduleRecord
+from lexicon_pipelines.store.schedules import ScheduleRecord, SiteSchedule, WantedSchedule
 from lexicon_pipelines.store.states import JobType
 
 log = logging.getLogger(__name__)
 
 _CATCH_UP_WINDOW = timedelta(hours=1)
 _SCHEDULES_PER_TRANSACTION = 50
+
+_next_time = lru_cache(maxsize=2048)(next_time)  # thousands of sites may share a schedule
 
 
 @dataclass
@@ -39,6 +43,19 @@ def set_schedule(
     elif stored is None or stored.key != key or _schedule(stored) != wanted:
         first = next_time(wanted.cron, wanted.timezone, now)
         schedules.save(connection, ScheduleRecord(schedule_id, key, website_id, wanted.cron, wanted.timezone, first))
+
+
+def site_schedule(key: str, stored: Sequence[WantedSchedule], config: Config | None, now: datetime) -> SiteSchedule:
+    """Describe a site's schedule. A config wins over its stored copy, which only a running service keeps up to date."""
+    own = [each for each in stored if each.is_of_website]
+    source = "a website of the API" if own else "lexicon.yaml"
+    if not own and config is None:
+        own = list(stored)
+    elif not own and config and key in config.sites and (configured := config.settings.schedule_of(key)):
+        own = [WantedSchedule(configured.cron, configured.timezone)]
+    described = [f"{each.cron} ({each.timezone}{', paused' if each.is_paused else ''})" for each in own if each.cron]
+    times = [_next_time(each.cron, each.timezone, now) for each in own if each.cron and not each.is_paused]
+    return SiteSchedule(f"{' and '.join(described)}, from {source}" if described else "none", min(times, default=None))
 
 
 def sync_with_config(connection: Connection, config: Config, now: datetime) -> None:

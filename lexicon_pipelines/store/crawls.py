@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select,
 
 from lexicon_pipelines.base.stored_json import JsonFormat
 from lexicon_pipelines.config.plan import PLAN_FORMAT, Plan
-from lexicon_pipelines.store import leases, statements
+from lexicon_pipelines.store import leases, sites, statements
 from lexicon_pipelines.store.models import BatchRow, CrawlRow, FetchRow, LeaseRow, SiteRow
 from lexicon_pipelines.store.statements import CRAWL, MANY, SITE, now
 from lexicon_pipelines.store.states import Outcome, Phase, Role
@@ -97,6 +97,13 @@ def previous_failed(connection: Connection, crawl: CrawlRecord) -> bool:
     return connection.scalar(last) == Outcome.FAILED
 
 
+def last_ends(connection: Connection, keys: Collection[str]) -> dict[str, datetime]:
+    """Return when each of these sites' crawls last completed or failed."""
+    ended = select(SiteRow.key, func.max(CrawlRow.ended_at)).join(CrawlRow).where(SiteRow.key.in_(keys))
+    ended = ended.where(CrawlRow.outcome.in_((Outcome.COMPLETED, Outcome.FAILED)))
+    return {key: end for key, end in connection.execute(ended.group_by(SiteRow.key)) if end}
+
+
 def running(connection: Connection, except_sites: Collection[int], limit: int) -> list[CrawlRecord]:
     """Return the crawls that have batches and a process that works on them, by priority."""
     has_members = CrawlRow.site_id.in_(select(LeaseRow.site_id).where(LeaseRow.role == Role.MEMBER))
@@ -125,7 +132,7 @@ def start(connection: Connection, site_id: int, plan: Plan, after: CrawlRecord |
     if after and after.scope:
         found = connection.scalar(select(CrawlRow.found).where(CrawlRow.id == after.id))
         values = {"phase": Phase.DISCOVERED, "scope": SCOPE_FORMAT.dump(after.scope), "found": found}
-    values |= {"site_id": site_id, "plan": PLAN_FORMAT.dump(plan)}
+    values |= {"site_id": site_id, "plan": PLAN_FORMAT.dump(plan), "failed": 0}
     return _record(connection.execute(_START, values | {"started_at": started_at}).one())
 
 
@@ -170,7 +177,32 @@ def fail(connection: Connection, crawl: CrawlRecord, process_id: str, cause: str
     connection.execute(unfinished.values(outcome=Outcome.FAILED, error=cause, ended_at=now(connection)))
 
 
+def end_pause(connection: Connection, crawl: CrawlRecord) -> None:
+    """Count the time for which no process has worked on an unfinished crawl. A process calls this before it joins."""
+    if crawl.outcome or leases.holders(connection, crawl.site_id, Role.MEMBER) - set(leases.dead_processes(connection)):
+        return
+    row = connection.execute(_GET, {"crawl": crawl.id}).one()
+    if row.ended_at is None:  # a killed process records no end, but each of its saves has moved the site's clock
+        _add_pause(connection, row, last_activity(row, sites.lock(connection, crawl.site_id)))
+
+
+def last_activity(crawl: Any, site_clock: datetime) -> datetime:
+    return max(site_clock, crawl.fetching_since or crawl.started_at)
+
+
+def _add_pause(connection: Connection, crawl: Any, since: datetime) -> None:
+    """Add the time from `since`. It also moves `fetching_since`, as only some pauses fall within the fetching."""
+    pause = max(sites.tick(connection, crawl.site_id) - since, timedelta())
+    values = {
+        "paused_seconds": (crawl.paused_seconds or 0) + pause.total_seconds(),
+        "fetching_since": crawl.fetching_since and crawl.fetching_since + pause,
+    }
+    statements.change(connection, CrawlRow, crawl.id, values)
+
+
 def reopen(connection: Connection, crawl_id: int) -> CrawlRecord:
+    failed = connection.execute(_GET, {"crawl": crawl_id}).one()
+    _add_pause(connection, failed, failed.ended_at)
     connection.execute(update(CrawlRow).where(CrawlRow.id == crawl_id).values(outcome=None, error=None, ended_at=None))
     return get(connection, crawl_id)
 

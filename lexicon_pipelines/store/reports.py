@@ -11,7 +11,8 @@ from sqlalchemy import Connection, bindparam, case, func, select
 from lexicon_pipelines.base import process
 from lexicon_pipelines.config.plan import PLAN_FORMAT
 from lexicon_pipelines.net.messages import HTML_TYPES
-from lexicon_pipelines.store import leases, rule_matches, steps
+from lexicon_pipelines.store import crawls, flags, leases, rule_matches, schedules, steps
+from lexicon_pipelines.store.flags import Flag
 from lexicon_pipelines.store.models import (
     BatchRow,
     CrawlRow,
@@ -22,15 +23,24 @@ from lexicon_pipelines.store.models import (
     SiteRow,
     WorkerRow,
 )
-from lexicon_pipelines.store.statements import CRAWL, MANY, SITE, now
+from lexicon_pipelines.store.schedules import WantedSchedule
+from lexicon_pipelines.store.statements import CRAWL, MANY, SITE
 from lexicon_pipelines.store.states import BatchState, Outcome, PageStatus, Phase, Role, SitemapStatus
 
 COVERED_FIELDS = ("title", "description", "author", "date")
 
 _SERVED_FROM_CACHE = ("HIT", "STALE", "REVALIDATED")
 _TOP_COUNT = 5
+_LAST_CRAWL_COUNT = 5
 
-_CRAWL = select(CrawlRow).where(CrawlRow.id == CRAWL)
+_CRAWL = select(SiteRow.key, SiteRow.clock, CrawlRow).join(CrawlRow).where(CrawlRow.id == CRAWL)
+_LAST_CRAWLS = (
+    select(*(column for column in CrawlRow.__table__.c if column.name not in ("plan", "scope")))
+    .where(CrawlRow.site_id == SITE, CrawlRow.id <= CRAWL)
+    .where(CrawlRow.plan[("options", "sitemaps", 0)].as_string().is_(None))
+    .order_by(CrawlRow.id.desc())
+    .limit(_LAST_CRAWL_COUNT)
+)
 _WAS_READ = (SitemapRow.site_id == SITE, SitemapRow.seen_in == bindparam("found_in"))
 _SITEMAPS = select(func.count(), func.count(SitemapRow.error)).where(*_WAS_READ)
 _BROKEN_SITEMAPS = (
@@ -92,6 +102,20 @@ class RequestStats:
 
 
 @dataclass(frozen=True)
+class CrawlSummary:
+    started_at: datetime
+    ended_at: datetime  # or when it was last worked on
+    state: str  # its outcome, or how far it came without one
+    urls: int
+    settled: int
+    new: int
+    changed: int
+    failed: int | None  # None for a crawl of 1.0
+    seconds: float  # without its pauses
+    error: str | None
+
+
+@dataclass(frozen=True)
 class Report:
     """Holds the statistics of one crawl and its site."""
 
@@ -116,6 +140,8 @@ class Report:
     preview: list[dict[str, Any]]
     traffic: RequestStats
     steps: list[dict[str, Any]]
+    last_crawls: list[CrawlSummary]  # from this one back, without sweeps
+    schedules: list[WantedSchedule]
 
 
 @dataclass(frozen=True)
@@ -140,7 +166,10 @@ class SiteStatus:
     pages: dict[str, int]
     batches: dict[str, int]
     workers: list[WorkerStatus]
-    output: str
+    output: str | None
+    flags: list[Flag]
+    schedule: str | None = None  # this and the next need the config, so `lexicon status` fills them in
+    next_run_time: datetime | None = None
 
 
 def report(connection: Connection, crawl_id: int) -> Report:
@@ -148,7 +177,8 @@ def report(connection: Connection, crawl_id: int) -> Report:
     found_in = (crawl.scope or {}).get("found_in", crawl_id)
     ids = {"site": crawl.site_id, "crawl": crawl_id, "found_in": found_in}
     sitemap_count, sitemap_errors = connection.execute(_SITEMAPS, ids).one()
-    seconds = crawl.fetching_since and ((crawl.ended_at or now(connection)) - crawl.fetching_since).total_seconds()
+    end = crawl.ended_at or crawls.last_activity(crawl, crawl.clock)
+    seconds = crawl.fetching_since and (end - crawl.fetching_since).total_seconds()
     pages = status_counts(connection, crawl.site_id)
     return Report(
         started_at=crawl.started_at,
@@ -172,6 +202,8 @@ def report(connection: Connection, crawl_id: int) -> Report:
         preview=[row._asdict() for row in connection.execute(_PREVIEW, ids)],
         traffic=_traffic(connection, crawl_id),
         steps=_steps(connection, crawl),
+        last_crawls=[_summary(row, crawl.clock) for row in connection.execute(_LAST_CRAWLS, ids)],
+        schedules=schedules.wanted(connection, crawl.key).get(crawl.key, []),
     )
 
 
@@ -188,6 +220,23 @@ def status_counts(connection: Connection, site_id: int) -> dict[str, int]:
 
 def page_total(connection: Connection, site_id: int) -> int:
     return connection.execute(_PAGE_TOTAL, {"site": site_id}).scalar_one()
+
+
+def _summary(crawl: Any, site_clock: datetime) -> CrawlSummary:
+    end = crawl.ended_at or crawls.last_activity(crawl, site_clock)
+    outcome = None if crawl.outcome == Outcome.SUPERSEDED else crawl.outcome  # which would hide how far it came
+    return CrawlSummary(
+        started_at=crawl.started_at,
+        ended_at=end,
+        state=_state(outcome, crawl.phase, is_running=False),
+        urls=crawl.found,
+        settled=crawl.settled,
+        new=crawl.new,
+        changed=crawl.changed,
+        failed=crawl.failed,
+        seconds=round(max((end - crawl.started_at).total_seconds() - (crawl.paused_seconds or 0), 0), 1),
+        error=crawl.error,
+    )
 
 
 def _found_before(connection: Connection, crawl: Any) -> int | None:
@@ -240,8 +289,9 @@ def _mapping(connection: Connection, pairs: Any, parameters: dict[str, Any] | No
 
 def site_statuses(connection: Connection, key: str | None = None) -> list[SiteStatus]:
     newest = select(func.max(CrawlRow.id)).group_by(CrawlRow.site_id)
-    query = select(SiteRow.key, CrawlRow).join(CrawlRow).where(CrawlRow.id.in_(newest)).order_by(SiteRow.key)
+    query = select(SiteRow.key, CrawlRow).join(CrawlRow).where(CrawlRow.id.in_(newest))
     dead = set(leases.dead_processes(connection))
+    flagged = flags.of_sites(connection, [key] if key else None)
     statuses = []
     for crawl in connection.execute(query.where(SiteRow.key == key) if key else query).all():
         is_running = bool(leases.holders(connection, crawl.site_id, Role.MEMBER) - dead)
@@ -261,9 +311,31 @@ def site_statuses(connection: Connection, key: str | None = None) -> list[SiteSt
                 batches={state.value: batches.get(state, 0) for state in BatchState},
                 workers=_workers(connection, crawl.id, dead) if is_running else [],
                 output=crawl.plan["output"],
+                flags=flagged.get(crawl.key, []),
             )
         )
-    return statuses
+    crawled = {status.key for status in statuses}
+    statuses += [_never_started(key, own) for key, own in flagged.items() if key not in crawled]
+    return sorted(statuses, key=lambda status: status.key)
+
+
+def _never_started(key: str, own: list[Flag]) -> SiteStatus:
+    """Describe a site that has only failed before its crawl could start."""
+    return SiteStatus(
+        key=key,
+        state=Outcome.FAILED,
+        is_running=False,
+        error=own[0].message,
+        started_at=own[0].since,
+        ended_at=own[0].since,
+        planned=0,
+        settled=0,
+        pages={status.value: 0 for status in PageStatus},
+        batches={state.value: 0 for state in BatchState},
+        workers=[],
+        output=None,
+        flags=own,
+    )
 
 
 def workload(connection: Connection) -> tuple[int, int]:

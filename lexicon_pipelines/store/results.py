@@ -92,6 +92,7 @@ def save(
         if result.status is not PageStatus.PENDING:
             counts["settled"] += 1
             counts["new" if update.before.status == PageStatus.PENDING else "changed" if changed else "unchanged"] += 1
+            counts["failed"] += result.status is PageStatus.FAILED
             pages_by_worker[workers[token]] += 1
         if result.content and "text_digest" in changed:
             new_texts[result.page.id] = result.content.main_text, update.values.get("fetched_at", moment)

@@ -58,6 +58,16 @@ class ScheduleRow(Base):
     next_run_time: Mapped[dt.datetime] = mapped_column(index=True)
 
 
+class ObservedScheduleRow(Base):
+    """Holds the schedule that a site's partition shows, so that Dagster is told only of a change."""
+
+    __tablename__ = "lexicon_observed_schedules"
+
+    key: Mapped[Name]
+    description: Mapped[str]
+    next_run_time: Mapped[dt.datetime | None]
+
+
 class JobRow(Base):
     __tablename__ = "lexicon_jobs"
 
