@@ -315,7 +315,8 @@ def _join(connection: Connection, plan: Plan, stages: Collection[Stage], process
     sites.lock(connection, site_id)
     checks.judge_if_unchecked(connection, site_id)
     has_other_members = bool(leases.holders(connection, site_id, Role.MEMBER) - {process_id})
-    last = crawls.latest(connection, plan.key)
+    if last := crawls.latest(connection, plan.key):
+        crawls.end_pause(connection, last)
 
     only_writes = set(stages) == {Stage.WRITE}
     if Stage.DISCOVER not in stages and (last is None or (last.scope is None and not only_writes)):
@@ -342,6 +343,7 @@ def _join(connection: Connection, plan: Plan, stages: Collection[Stage], process
 
 def _rejoin(connection: Connection, crawl: CrawlRecord, process_id: str) -> None:
     sites.lock(connection, crawl.site_id)
+    crawls.end_pause(connection, crawl)
     leases.add(connection, crawl.site_id, Role.MEMBER, process_id)
 
 

@@ -30,7 +30,7 @@ from lexicon_pipelines.crawl.site import SiteResult
 from lexicon_pipelines.defs import checks
 from lexicon_pipelines.defs.instance import PARTITIONS, PROCESS_TAG, add_partitions, domains, fail_dead_runs
 from lexicon_pipelines.defs.internals import report_planned
-from lexicon_pipelines.defs.metadata import PAGES_SCHEMA, metadata_for
+from lexicon_pipelines.defs.metadata import PAGES_SCHEMA, metadata_for, observations
 from lexicon_pipelines.defs.resources import CrawlConfig, LexiconResource, environment_of, request_of
 from lexicon_pipelines.defs.supervision import Context, supervise
 from lexicon_pipelines.jobs.runner import run_jobs
@@ -109,6 +109,8 @@ def _materialise(context: AssetExecutionContext, crawler: Crawler, request: Craw
         for result in results:
             log_materialisations(context, result)
     elif has_partitions:
+        for result in results:
+            log_observations(context, result)
         yield from (_output(context, stage, results) for stage in request.stages)
     yield from _finish_run(context, crawler.database, results)
 
@@ -157,6 +159,12 @@ def log_materialisations(context: Context, result: SiteResult) -> None:
         if stage not in result.reported_early:
             metadata = metadata_for(stage, result)
             context.log_event(AssetMaterialization(stage.value, partition=result.key, metadata=metadata))
+    log_observations(context, result)
+
+
+def log_observations(context: Context, result: SiteResult) -> None:
+    for observation in observations(result):
+        context.log_event(observation)
 
 
 def _failure(failed: Sequence[SiteResult], total: int) -> Failure:
