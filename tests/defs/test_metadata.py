@@ -139,5 +139,5 @@ def test_a_crawl_without_the_config_shows_the_schedule_that_the_service_has_stor
     lexicon.configure(domains={site.origin: YEARLY})
     due_schedules(dg.build_sensor_context(instance=dagster.instance))
     (lexicon.folder / "lexicon.yaml").unlink()
-    lexicon.run("crawl", site.origin)
+    lexicon.run("crawl", site.origin, LEXICON_CONFIG="")
     assert pane(dagster, site.key)["next_run"] == NEW_YEAR.timestamp()
