@@ -95,7 +95,8 @@ def test_a_partition_says_whether_its_site_is_healthy_and_when_it_runs(service, 
     # The pane shows no observation until there is a materialisation.
     ui.open_partition(never_up.key)
     ui.tab.get_by_role("button", name="View all historical events").click()
-    ui.tab.get_by_role("dialog").get_by_role("button", name="arrow_drop_down").first.click()
+    of_run = ui.tab.get_by_role("dialog").get_by_role("row", name="crawl_job")  # the sensor's may be above it
+    of_run.get_by_role("button", name="arrow_drop_down").click()
     ui.tab.get_by_role("dialog").get_by_text(REFUSED).wait_for()
     expect(ui.entry("next_run")).to_have_text(shown(day))
 
