@@ -1,5 +1,6 @@
 """Holds every use of Dagster's private API. Each has a test that fails when Dagster changes it."""
 
+import logging
 import os
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -68,6 +69,18 @@ def report_planned(context: AssetExecutionContext, key: str, assets: Iterable[As
         planned = AssetMaterializationPlannedData(asset, partition=key)
         event = DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
         context.instance.report_dagster_event(event, context.run.run_id)
+
+
+def drop_noise(record: logging.LogRecord) -> bool:
+    """Filter `context.log`: drop a false warning, and the stack of an expected error. Neither has a setting."""
+    event = getattr(record, "dagster_event", None)
+    if not isinstance(event, DagsterEvent):
+        # The checks are reported as events, since a run without partitions cannot give them as outputs.
+        return "did not yield or return expected outputs" not in str(record.msg)
+    error = event.step_failure_data.error if event.is_step_failure else None
+    if error and error.cls_name in ("Failure", "DagsterExecutionInterruptedError") and isinstance(error.stack, list):
+        error.stack.clear()  # in place, since the run's own failure repeats this event
+    return True
 
 
 def sqlite_storage(folder: Path, inst_data: ConfigurableClassData) -> DagsterStorage:
