@@ -1,7 +1,7 @@
 """The four stages as assets, partitioned by site, and their job. docs/architecture.md says why they share one step."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,6 +13,9 @@ from dagster import (
     AssetSelection,
     AssetSpec,
     BackfillPolicy,
+    DagsterExecutionInterruptedError,
+    DagsterRun,
+    DagsterRunStatus,
     Failure,
     MaterializeResult,
     define_asset_job,
@@ -28,12 +31,13 @@ from lexicon_pipelines.crawl.crawler import Crawler
 from lexicon_pipelines.crawl.planning import CrawlRequest
 from lexicon_pipelines.crawl.site import SiteResult
 from lexicon_pipelines.defs import checks
-from lexicon_pipelines.defs.instance import PARTITIONS, PROCESS_TAG, add_partitions, domains, fail_dead_runs
-from lexicon_pipelines.defs.internals import report_planned
+from lexicon_pipelines.defs.instance import PARTITIONS, PROCESS_TAG, add_partitions, domains, fail_dead_runs, sites_tag
+from lexicon_pipelines.defs.internals import drop_noise, report_planned
+from lexicon_pipelines.defs.job_runs import crawl_for_jobs
 from lexicon_pipelines.defs.metadata import PAGES_SCHEMA, metadata_for, observations
+from lexicon_pipelines.defs.partition_names import PartitionNames, read_names, with_typed_targets
 from lexicon_pipelines.defs.resources import CrawlConfig, LexiconResource, environment_of, request_of
 from lexicon_pipelines.defs.supervision import Context, supervise
-from lexicon_pipelines.jobs.runner import run_jobs
 from lexicon_pipelines.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -48,6 +52,8 @@ _DESCRIPTIONS = {
 }
 _MAX_SITES_PER_BACKFILL_RUN = 200
 _MAX_FAILURES_LISTED = 20
+_ASSET_RETRY_TAG = "dagster/is_asset_resume_retry"
+_BACKFILL_TAG = "dagster/backfill"
 
 
 @multi_asset(
@@ -70,7 +76,7 @@ _MAX_FAILURES_LISTED = 20
     backfill_policy=BackfillPolicy.multi_run(_MAX_SITES_PER_BACKFILL_RUN),
 )
 def crawl_assets(context: AssetExecutionContext, config: CrawlConfig, lexicon: LexiconResource) -> Iterator[Any]:
-    stages = tuple(stage for stage in Stage if AssetKey(stage.value) in context.selected_asset_keys)
+    context.log.addFilter(drop_noise)
     context.instance.add_run_tags(context.run.run_id, {PROCESS_TAG: process.identity()})
     try:
         report_unexpected_errors()
@@ -79,13 +85,18 @@ def crawl_assets(context: AssetExecutionContext, config: CrawlConfig, lexicon: L
             crawler = Crawler(environment, database)
             if config.dispatch:
                 yield from _run_jobs(context, crawler, config.dispatch)
-            elif stages:
-                request = replace(request_of(config, _partition_keys(context)), stages=stages)
-                yield from _materialise(context, crawler, request)
-            else:
+            elif not (stages := _stages(context)):
                 yield from checks.evaluate(context, database, [])
+            elif names := _partition_keys(context):
+                yield from _crawl_partitions(context, crawler, config, stages, read_names(names))
+            else:
+                yield from _crawl_targets(context, crawler, replace(request_of(config), stages=stages))
     except LexiconError as error:
         raise Failure(str(error)) from None
+    except DagsterExecutionInterruptedError:
+        if _ends_as_cancelled(context):  # Dagster would log a stack trace for the interrupt
+            raise Failure("The run was stopped.", allow_retries=False) from None
+        raise
     except Failure:
         raise
     except Exception:
@@ -93,26 +104,76 @@ def crawl_assets(context: AssetExecutionContext, config: CrawlConfig, lexicon: L
         raise
 
 
-def _materialise(context: AssetExecutionContext, crawler: Crawler, request: CrawlRequest) -> Iterator[Any]:
+def _stages(context: AssetExecutionContext) -> tuple[Stage, ...]:
+    """Return the selected stages, or for a retry of several sites those of the first attempt.
+
+    A retry leaves out each asset that the run before has materialised, even if that was for only one of its sites.
+    """
+    selected: Collection[AssetKey] | None = context.selected_asset_keys
+    run: DagsterRun | None = context.run
+    while run and run.parent_run_id and _ASSET_RETRY_TAG in run.tags and not context.has_partition_key:
+        run = context.instance.get_run_by_id(run.parent_run_id)
+        selected = run.asset_selection if run else None
+    return tuple(stage for stage in Stage if selected is None or AssetKey(stage.value) in selected)
+
+
+def _ends_as_cancelled(context: AssetExecutionContext) -> bool:
+    """Return whether a failure of this step would end the run at once, and as cancelled."""
+    run = context.instance.get_run_by_id(context.run.run_id)
+    return len(context.job_def.nodes) == 1 and run is not None and run.status is DagsterRunStatus.CANCELING
+
+
+def _begin(context: AssetExecutionContext, crawler: Crawler, request: CrawlRequest) -> None:
+    context.instance.add_run_tags(context.run.run_id, sites_tag(request.targets))
     crawler.load_config(request.config_file or crawler.environment.config_file)  # a broken one fails the whole run
     fail_dead_runs(context.instance)
     add_partitions(context.instance, request.targets)
-    has_partitions = bool(_partition_keys(context))
 
-    def report(result: SiteResult) -> None:
-        if not has_partitions:  # while other sites are being fetched, since Dagster takes a minute for a thousand
-            log_materialisations(context, result)
 
-    by_key = supervise(crawler, partial(crawler.run, request, early=not has_partitions), context, report)
-    results = [by_key[key] for key in request.targets]
-    if has_partitions and any(result.error for result in results):
+def _crawl_targets(context: AssetExecutionContext, crawler: Crawler, request: CrawlRequest) -> Iterator[Any]:
+    """Report each site while others are being fetched, since Dagster takes a minute for a thousand."""
+    _begin(context, crawler, request)
+    work, report = partial(crawler.run, request, early=True), partial(log_materialisations, context)
+    by_key = supervise(crawler, work, context, report, sites=request.targets)
+    yield from _finish_run(context, crawler.database, [by_key[key] for key in request.targets])
+
+
+def _crawl_partitions(
+    context: AssetExecutionContext,
+    crawler: Crawler,
+    config: CrawlConfig,
+    stages: tuple[Stage, ...],
+    names: PartitionNames,
+) -> Iterator[Any]:
+    unreadable = [SiteResult(name, error=error) for name, error in names.errors.items()]
+    try:
+        if not names.keys:
+            yield from _finish_run(context, crawler.database, [], unreadable)
+            return
+        request = replace(request_of(config, list(names.keys.values())), stages=stages)
+        request = with_typed_targets(request, names.targets.values(), crawler)
+        for name, target in names.targets.items():
+            context.log.warning(f"The partition {name!r} is not a KEY. {target.key} takes its place.")
+        _begin(context, crawler, request)
+        work, report = partial(crawler.run, request), partial(log_materialisations, context)
+        by_key = supervise(crawler, work, context, report, sites=request.targets, reports_at_end=True)
+        results = [by_key[key] for key in request.targets]
+        is_selected = all(AssetKey(stage.value) in context.selected_asset_keys for stage in stages)
+        has_outputs = is_selected and not any(result.error for result in (*results, *unreadable))
         for result in results:
-            log_materialisations(context, result)
-    elif has_partitions:
-        for result in results:
-            log_observations(context, result)
-        yield from (_output(context, stage, results) for stage in request.stages)
-    yield from _finish_run(context, crawler.database, results)
+            if not has_outputs or result.key not in names.keys:
+                report(result)
+            else:
+                log_observations(context, result)
+        if has_outputs:
+            by_name = {name: by_key[key] for name, key in names.keys.items()}
+            yield from (_output(context, stage, by_name) for stage in stages)
+        yield from _finish_run(context, crawler.database, results, unreadable)
+    finally:
+        # A backfill or a later step still needs them, and then a sensor removes them.
+        if _BACKFILL_TAG not in context.run.tags and len(context.job_def.nodes) == 1:
+            for name in (*names.targets, *names.errors):
+                context.instance.delete_dynamic_partition(PARTITIONS, name)
 
 
 def _run_jobs(context: AssetExecutionContext, crawler: Crawler, dispatch: str) -> Iterator[Any]:
@@ -120,23 +181,28 @@ def _run_jobs(context: AssetExecutionContext, crawler: Crawler, dispatch: str) -
     known = set(context.instance.get_dynamic_partitions(PARTITIONS))
 
     def report(result: SiteResult) -> None:
-        if result.key not in known:
+        if result.key not in known and result.plan and not result.stop_reason:  # or its website may have been deleted
             add_partitions(context.instance, [result.key])
         log_materialisations(context, result)
 
-    work = partial(run_jobs, crawler, dispatch=dispatch, run_id=context.run.run_id)
-    results = supervise(crawler, work, context, report, runs_jobs=True)
-    yield from _finish_run(context, crawler.database, list(results.values()))
+    results = crawl_for_jobs(context, crawler, dispatch, report)
+    yield from _finish_run(context, crawler.database, results)
 
 
-def _finish_run(context: AssetExecutionContext, database: Database, results: Sequence[SiteResult]) -> Iterator[Any]:
+def _finish_run(
+    context: AssetExecutionContext,
+    database: Database,
+    results: Sequence[SiteResult],
+    unreadable: Sequence[SiteResult] = (),
+) -> Iterator[Any]:
     failed = [result for result in results if result.error]
-    for result in failed if not _partition_keys(context) else ():
+    planned = set(_partition_keys(context))
+    for result in (result for result in failed if result.key not in planned):
         passed = (*result.passed, *result.reported_early)
         report_planned(context, result.key, [AssetKey(stage.value) for stage in result.stages if stage not in passed])
     yield from checks.evaluate(context, database, results)
-    if failed:
-        raise _failure(failed, len(results))
+    if failed or unreadable:
+        raise _failure([*unreadable, *failed], len(results) + len(unreadable))
 
 
 def _partition_keys(context: AssetExecutionContext) -> list[str]:
@@ -145,12 +211,12 @@ def _partition_keys(context: AssetExecutionContext) -> list[str]:
     return list(context.partition_keys) if context.has_partition_key_range else []
 
 
-def _output(context: AssetExecutionContext, stage: Stage, results: Sequence[SiteResult]) -> MaterializeResult[Any]:
+def _output(context: AssetExecutionContext, stage: Stage, results: Mapping[str, SiteResult]) -> MaterializeResult[Any]:
     """Return the output for all the run's partitions. Only an output, not an event, starts downstream steps."""
     if len(results) == 1:
-        return MaterializeResult(asset_key=stage.value, metadata=metadata_for(stage, results[0]))
-    for result in results:
-        context.add_asset_metadata(metadata_for(stage, result), asset_key=stage.value, partition_key=result.key)
+        return MaterializeResult(asset_key=stage.value, metadata=metadata_for(stage, *results.values()))
+    for name, result in results.items():
+        context.add_asset_metadata(metadata_for(stage, result), asset_key=stage.value, partition_key=name)
     return MaterializeResult(asset_key=stage.value)
 
 

@@ -19,15 +19,13 @@ from dagster import (
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.defs.assets import STEP_NAME, crawl_job
-from lexicon_pipelines.defs.instance import PROCESS_TAG, QUIET, fail_dead_runs
+from lexicon_pipelines.defs.instance import DISPATCH_TAG, PROCESS_TAG, QUIET, fail_dead_runs, jobs_tags, sites_tag
 from lexicon_pipelines.defs.sensors import config_error, logging_errors
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.jobs.dispatching import dispatch_if_memory_allows
 from lexicon_pipelines.store import jobs, leases
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.jobs import JobRecord
-
-DISPATCH_TAG = "lexicon/dispatch"
 
 _START_TIMEOUT = 40  # doubled after each failure; in a cluster, Dagster's run monitoring does this
 _TERMINATED = (DagsterRunStatus.CANCELING, DagsterRunStatus.CANCELED)
@@ -48,7 +46,7 @@ def waiting_jobs(context: SensorEvaluationContext) -> SensorResult | SkipReason:
             _recover(context.instance, database, dispatch, run_jobs, runs.get(dispatch), alive)
         skip_reason = dispatch_if_memory_allows(database, settings)
         # A dispatch stays without a run until Dagster has one, so a request that is lost is made again.
-        requests = [_request(key, run_jobs) for key, run_jobs in _dispatches(database).items() if key not in runs]
+        requests = [_request(database, key, own) for key, own in _dispatches(database).items() if key not in runs]
     if requests:
         return SensorResult(run_requests=requests)
     return SensorResult(skip_reason=skip_reason)
@@ -105,9 +103,11 @@ def _failed_to_start(record: RunRecord, failures: int) -> bool:
     return bool(time.time() - record.update_timestamp.timestamp() > _START_TIMEOUT * 2**failures)
 
 
-def _request(dispatch: str, run_jobs: Sequence[JobRecord]) -> RunRequest:
+def _request(database: Database, dispatch: str, run_jobs: Sequence[JobRecord]) -> RunRequest:
     """Build a run request. Its config names no site and no setting, so it holds no secret."""
     tags = {DISPATCH_TAG: dispatch, "dagster/priority": str(run_jobs[0].priority), "dagster/max_retries": "0"}
+    sites = database.read(jobs.sites, [job.id for job in run_jobs])
+    tags |= jobs_tags(list(sites)) | sites_tag(dict.fromkeys(site.key for own in sites.values() for site in own))
     return RunRequest(
         run_key=dispatch,
         run_config={"ops": {STEP_NAME: {"config": {"dispatch": dispatch}}}, **QUIET},

@@ -1,7 +1,7 @@
-"""Opens the installation's Dagster instance, and defines its partitions: one for each site."""
+"""Opens the installation's Dagster instance, and defines its runs' tags and its partitions: one for each site."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,12 +12,19 @@ from lexicon_pipelines.base import process
 from lexicon_pipelines.base.errors import StoreError
 from lexicon_pipelines.config.environment import Environment, prepare_dagster_home
 from lexicon_pipelines.config.loading import load_config
+from lexicon_pipelines.jobs.lifecycle import short_list
 
 PARTITIONS = "domains"
 PROCESS_TAG = ".dagster/lexicon_process"  # the UI hides tags with this prefix
+DISPATCH_TAG = "lexicon/dispatch"
+SITES_TAG = "lexicon/sites"
 
 # Run config. Events still reach the UI; this only keeps a second copy of them off stderr.
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+_JOBS_TAG = ".dagster/lexicon_jobs_"  # followed by a number
+_JOBS_IN_A_TAG = 50  # PostgreSQL indexes a tag, which it cannot above 2,700 bytes
+_MAX_SITES_NAMED = 3
 
 
 @contextmanager
@@ -33,11 +40,28 @@ def open_instance(environment: Environment) -> Iterator[DagsterInstance]:
         raise StoreError(f"cannot use the database of Dagster's runs{place}: {cause}") from error
 
 
+def sites_tag(keys: Collection[str]) -> dict[str, str]:
+    return {SITES_TAG: short_list(keys, limit=_MAX_SITES_NAMED)} if keys else {}
+
+
+def jobs_tags(job_ids: Sequence[str]) -> dict[str, str]:
+    """Name a run's jobs for a re-execution, since a job's row names only its last run."""
+    starts = range(0, len(job_ids), _JOBS_IN_A_TAG)
+    return {f"{_JOBS_TAG}{start}": " ".join(job_ids[start : start + _JOBS_IN_A_TAG]) for start in starts}
+
+
+def tagged_jobs(tags: Mapping[str, str]) -> list[str]:
+    return [job_id for name, value in tags.items() if name.startswith(_JOBS_TAG) for job_id in value.split()]
+
+
 def fail_dead_runs(instance: DagsterInstance) -> None:
     """Fail runs whose process has died. Nothing monitors a command-line run, so a SIGKILL would leave it started."""
     unfinished = [DagsterRunStatus.NOT_STARTED, DagsterRunStatus.STARTED, DagsterRunStatus.CANCELING]
     for run in instance.get_runs(RunsFilter(statuses=unfinished)):
         if (identity := run.tags.get(PROCESS_TAG)) and process.is_dead(identity):
+            parent = instance.get_run_by_id(run.parent_run_id) if run.parent_run_id else None
+            if parent and parent.tags.get(PROCESS_TAG) == identity:
+                continue  # a re-execution has its parent's tags until its step starts
             instance.report_run_failed(run, f"The run's process, {process.label(identity)}, has died.")
 
 

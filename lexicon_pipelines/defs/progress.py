@@ -25,3 +25,13 @@ def totals(sites: int, running: Mapping[str, Progress], ended: Mapping[str, Site
     else:
         description = f"reading sitemaps: {sum(progress.found for progress in active):,} URLs"
     return Totals(f"{description}, {len(ended):,} of {sites:,} sites" if sites > 1 else description, planned, settled)
+
+
+def describe_saved(sites: int, running: Mapping[str, Progress], ended: Mapping[str, SiteResult]) -> str:
+    """Say what a stopped run leaves behind. A site that had no time for a report counts with its last progress."""
+    counts = {**running, **{key: result.report for key, result in ended.items() if result.report}}.values()
+    planned, settled = sum(each.planned for each in counts), sum(each.settled for each in counts)
+    pages = f"{settled:,} of {planned:,} pages" if planned else "no pages yet"
+    completed = sum(not result.error for result in ended.values())
+    of_sites = f", with {completed:,} of {sites:,} sites completed" if sites > 1 else ""
+    return f"Stopped. Saved {pages}{of_sites}. The next crawl carries on from there."

@@ -4,7 +4,7 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -15,6 +15,7 @@ from lexicon_pipelines.base.process import tune_gc
 from lexicon_pipelines.coordination.coordinators import Progress
 from lexicon_pipelines.crawl.crawler import Crawler, CrawlThread
 from lexicon_pipelines.crawl.site import Deliver, SiteResult
+from lexicon_pipelines.defs.progress import describe_saved, totals
 from lexicon_pipelines.runtime.machine import raise_open_file_limit
 from lexicon_pipelines.runtime.stop import StopReason, StopSignal
 
@@ -25,6 +26,8 @@ ShowProgress = Callable[[Mapping[str, Progress], Mapping[str, SiteResult]], None
 
 _POLL_SECONDS = 0.2
 _SECONDS_BETWEEN_STATUS_READS = 1.0
+_SECONDS_BETWEEN_PROGRESS_LINES = 10.0
+_SECONDS_TO_REPORT_AFTER_A_STOP = 2.0  # Dagster would take a minute for a thousand sites
 
 
 @dataclass
@@ -46,9 +49,15 @@ def supervise(
     context: Context,
     report: Deliver,
     *,
+    sites: Collection[str] = (),
+    on_poll: Callable[[], None] = lambda: None,
     runs_jobs: bool = False,
+    reports_at_end: bool = False,
 ) -> dict[str, SiteResult]:
     """Run the crawler's work, pass each result to `report`, and return the final ones.
+
+    `sites` are the run's KEYs, to which `on_poll` may add. With `reports_at_end`, the caller reports the results
+    itself, and `report` gets them only after a stop.
 
     However this ends, short of a second signal, the crawl has saved its work by then. It is no generator, since Dagster
     abandons one that is waiting at a `yield` when a signal comes.
@@ -58,9 +67,24 @@ def supervise(
     tune_gc()
     raise_open_file_limit()
     thread = CrawlThread(work)
+    logged_at = time.monotonic()
+
+    def site_count() -> int:
+        return len(sites) or len({*crawler.progress, *dict(thread.results)})
+
+    def poll(result: SiteResult | None) -> None:
+        nonlocal logged_at
+        on_poll()
+        if result and not reports_at_end:
+            report(result)
+        monitor.show(crawler.progress, thread.results)
+        if time.monotonic() - logged_at >= _SECONDS_BETWEEN_PROGRESS_LINES:
+            _log(context, f"Progress: {totals(site_count(), crawler.progress, thread.results).description}")
+            logged_at = time.monotonic()
+
     try:
         with stopping_on_signals(stop):
-            _follow(thread, crawler, context, monitor, report)
+            _follow(thread, context, stop, poll)
         if stop.reason is StopReason.INTERRUPTED and _is_terminated(context):  # Dagster cancels a run with a signal
             stop.set(StopReason.CANCELLED)
         if stop.reason is StopReason.INTERRUPTED and not runs_jobs:  # a cancelled run would cancel its jobs
@@ -77,9 +101,24 @@ def supervise(
                 thread.join()
             finally:
                 monitor.results.update(thread.results)
-            for result in thread.unread() if runs_jobs else ():  # no other run will take up the sites that have ended
-                report(result)
+            on_poll()
+            if stop.reason:
+                _log(context, describe_saved(site_count(), crawler.progress, thread.results))
+                _report_after_a_stop(thread.results.values() if reports_at_end else thread.unread(), report, runs_jobs)
     return monitor.results
+
+
+def _report_after_a_stop(results: Iterable[SiteResult], report: Deliver, runs_jobs: bool) -> None:
+    """Report as many as there is time for, and each site of a job that has ended, as no other run will take it up."""
+    deadline = time.monotonic() + _SECONDS_TO_REPORT_AFTER_A_STOP
+    for result in sorted(results, key=lambda result: bool(result.stop_reason)):
+        if time.monotonic() < deadline or (runs_jobs and not result.stop_reason):
+            report(result)
+
+
+def _log(context: Context, line: str) -> None:
+    with suppress(Exception):  # whatever Dagster's storage raises while its database restarts
+        context.log.info(line)
 
 
 @contextmanager
@@ -105,18 +144,16 @@ def stopping_on_signals(stop: StopSignal, *, only_once: bool = False) -> Iterato
         restore()
 
 
-def _follow(thread: CrawlThread, crawler: Crawler, context: Context, monitor: RunMonitor, report: Deliver) -> None:
+def _follow(thread: CrawlThread, context: Context, stop: StopSignal, poll: Callable[[SiteResult | None], None]) -> None:
     """Return at the end or at a stop. Dagster cannot signal a run of the command line, so the status is polled."""
     read_status_at = time.monotonic()
     for result in thread.follow(_POLL_SECONDS):
-        if result:
-            report(result)
-        monitor.show(crawler.progress, thread.results)
+        poll(result)
         if time.monotonic() - read_status_at >= _SECONDS_BETWEEN_STATUS_READS:
             if _is_terminated(context):
-                monitor.stop.set(StopReason.CANCELLED)
+                stop.set(StopReason.CANCELLED)
             read_status_at = time.monotonic()
-        if monitor.stop.reason:
+        if stop.reason:
             return
 
 

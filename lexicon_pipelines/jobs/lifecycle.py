@@ -61,7 +61,7 @@ def submit(connection: Connection, new: NewJob) -> JobRecord:
     values = {name: value for name, value in vars(new).items() if name != "targets"}
     job = JobRecord(**values, trace_id=uuid.uuid4().hex, created_at=moment, scheduled_at=moment)
     jobs.add(connection, job, new.targets)
-    _log(connection, job, f"submitted by {new.created_by}, for {_short_list(list(new.targets))}")
+    _log(connection, job, f"submitted by {new.created_by}, for {short_list(list(new.targets))}")
     return job
 
 
@@ -216,12 +216,12 @@ def _errors(connection: Connection, job: JobRecord, cause: str) -> list[dict[str
 
 
 def _causes(failed: list[JobSiteRecord]) -> str:
-    return _short_list([f"{site.key}: {site.error}" for site in failed], "; ")
+    return short_list([f"{site.key}: {site.error}" for site in failed], "; ")
 
 
-def _short_list(items: Collection[str], separator: str = ", ") -> str:
-    more = f" and {len(items) - _MAX_SITES_NAMED:,} more" if len(items) > _MAX_SITES_NAMED else ""
-    return separator.join(list(items)[:_MAX_SITES_NAMED]) + more
+def short_list(items: Collection[str], separator: str = ", ", limit: int = _MAX_SITES_NAMED) -> str:
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return separator.join(list(items)[:limit]) + more
 
 
 def _log(connection: Connection, job: JobRecord, message: str, level: int = logging.INFO, **context: Any) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -42,18 +43,47 @@ class _SharedCrawl:
     is_over: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-async def run_jobs(crawler: Crawler, deliver: Deliver, *, dispatch: str, run_id: str) -> None:
+SitesOfJobs = Mapping[str, Sequence[JobSiteRecord]]  # by job id
+
+
+async def run_jobs(
+    crawler: Crawler,
+    deliver: Deliver,
+    *,
+    dispatch: str,
+    run_id: str,
+    on_begin: Callable[[SitesOfJobs], None] = lambda sites: None,
+) -> None:
     """Crawl for the jobs of this dispatch, and put back into the queue those that are left at a stop."""
     async with crawler.open() as scheduler:
         async with task_group() as cancellations:
-            runner = _Runner(crawler, scheduler, cancellations, deliver, dispatch, run_id)
+            runner = _Runner(crawler, scheduler, cancellations, deliver, dispatch, run_id, on_begin)
             await runner.run()
         await runner.release_jobs()
 
 
-def _request_of(job: JobRecord, sites: list[JobSiteRecord]) -> CrawlRequest:
+async def repeat_jobs(crawler: Crawler, repeated: Sequence[JobRecord], sites: SitesOfJobs, deliver: Deliver) -> None:
+    """Crawl all sites of these jobs again, as each job asked and with no more trust. The jobs stay as they are."""
+
+    async def crawl(run: SiteRun) -> None:
+        deliver(await run.run(deliver_early=deliver))
+
+    known = await crawler.database.aread(known_sites, {site.key for own in sites.values() for site in own})
+    wanted: dict[tuple[str, tuple[Stage, ...]], Plan] = {}  # jobs with equal plans share a crawl
+    for job in repeated:
+        request = _request_of(job, sites[job.id])
+        plans, errors = crawler.plan(request, known)
+        wanted |= {(plan.fingerprint, request.stages): plan for plan in plans}
+        for key, error in errors.items():
+            deliver(SiteResult(key, stages=request.stages, error=error, has_failed=True))
+    async with crawler.open() as scheduler:
+        for (_, stages), plan in wanted.items():
+            scheduler.submit(SiteRun(scheduler.engine, plan, stages), crawl)
+
+
+def _request_of(job: JobRecord, sites: Iterable[JobSiteRecord]) -> CrawlRequest:
     return CrawlRequest(
-        targets={site.key: site.targets for site in sites if site.status == JobStatus.PENDING},
+        targets={site.key: site.targets for site in sites},
         origin=Origin.API if job.through_api else Origin.SCHEDULE,
         stages=tuple(Stage) if job.fetches_pages else (Stage.DISCOVER, Stage.WRITE),
         options=OPTIONS_FORMAT.load(job.options) if job.options else CrawlOptions(),
@@ -73,6 +103,7 @@ class _Runner:
         deliver: Deliver,
         dispatch: str,
         run_id: str,
+        on_begin: Callable[[SitesOfJobs], None],
     ) -> None:
         self._crawler = crawler
         self._scheduler = scheduler
@@ -82,6 +113,7 @@ class _Runner:
         self._deliver = deliver
         self._dispatch = dispatch
         self._run_id = run_id
+        self._on_begin = on_begin
         self._policy = Jobs()
         self._crawls: dict[str, list[_SharedCrawl]] = {}  # by KEY, running or waiting
         self._taken: set[str] = set()
@@ -129,7 +161,9 @@ class _Runner:
         for first in range(0, len(job_ids), _JOBS_IN_A_TRANSACTION):
             begun |= await self._database.awrite(self._begin, job_ids[first : first + _JOBS_IN_A_TRANSACTION])
         self._taken |= begun
-        sites = await self._database.aread(jobs.sites, begun)
+        every_site = await self._database.aread(jobs.sites, [job.id for job in new if job.id in begun])
+        sites = {job: [site for site in own if site.status == JobStatus.PENDING] for job, own in every_site.items()}
+        self._on_begin(sites)
         known = await self._database.aread(known_sites, {site.key for own in sites.values() for site in own})
 
         added: list[_SharedCrawl] = []
@@ -137,6 +171,7 @@ class _Runner:
             request = _request_of(job, sites[job.id])
             plans, errors = self._crawler.plan(request, known)
             for key, error in errors.items():
+                self._deliver(SiteResult(key, stages=request.stages, error=error, has_failed=True))
                 await self._end_site(job.id, key, JobSiteResult(JobStatus.FAILED, error))
             for plan in plans:
                 crawl = self._crawl_like(plan, request.stages)
@@ -171,8 +206,7 @@ class _Runner:
         crawl.takes_jobs = False
         await self._engine.job_logs.save()
         await self._engine.request_counter.save()
-        if not result.stop_reason:
-            self._deliver(result)
+        self._deliver(result)
         if not (result.stop_reason and self._engine.stop.reason):  # or the site is left to the job's next run
             for job_id in list(crawl.jobs):
                 await self._end_site(job_id, result.key, _job_site_result(result))

@@ -110,6 +110,12 @@ def dispatched(connection: Connection, dispatch: str | None = None) -> list[JobR
     return records(connection, select(JobRow).where(belongs).order_by(*_QUEUE_ORDER), JobRecord)
 
 
+def of_run(connection: Connection, run_id: str | None, job_ids: Collection[str]) -> list[JobRecord]:
+    """Return the jobs that this run was the last to work on, and those with these ids that still exist."""
+    belongs = JobRow.id.in_(job_ids) | (JobRow.run_id == run_id) if run_id else JobRow.id.in_(job_ids)
+    return records(connection, select(JobRow).where(belongs).order_by(*_QUEUE_ORDER), JobRecord)
+
+
 def assign(connection: Connection, job_ids: Collection[str], dispatch: str) -> None:
     connection.execute(update(JobRow).where(JobRow.id.in_(job_ids)).values(dispatch=dispatch))
 

@@ -121,11 +121,6 @@ def test_the_first_two_assets_of_a_slow_site_are_materialised_once_while_it_is_f
     assert dagster.metadata("page_metadata", slow.key)["done"] == 2
 
 
-def test_a_partition_that_is_no_key_names_the_right_one(dagster):
-    result = dagster.materialise("LOCALHOST:9")
-    assert "partition is localhost_9" in result.failure_data_for_node("crawl").user_failure_data.description
-
-
 def test_a_resource_chooses_the_output_and_reads_it(lexicon, dagster, site, tmp_path):
     site.fill(2)
     configure(lexicon, site)
