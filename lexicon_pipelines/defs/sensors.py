@@ -20,6 +20,7 @@ from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.crawl.writing import forget_site
 from lexicon_pipelines.defs.instance import PARTITIONS, domains, fail_dead_runs
 from lexicon_pipelines.defs.next_runs import observe_schedules
+from lexicon_pipelines.defs.partition_names import remove_misnamed_partitions
 from lexicon_pipelines.jobs.maintenance import send_alerts
 from lexicon_pipelines.jobs.schedules import submit_due, sync_with_config
 from lexicon_pipelines.store import leases, schedules, sites, statements, websites
@@ -48,6 +49,7 @@ def configured_domains(context: SensorEvaluationContext) -> SensorResult:
         return SensorResult(skip_reason=problem)
     environment = Environment.read()
     with logging_errors(), Database.open(environment) as database:
+        remove_misnamed_partitions(context.instance)
         fail_dead_runs(context.instance)
         config = load_config(environment.config_file)
         keys = [*config.sites, *sorted(database.read(websites.live_keys))]
