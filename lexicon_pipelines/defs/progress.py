@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from lexicon_pipelines.coordination.coordinators import Progress
 from lexicon_pipelines.crawl.site import SiteResult
+from lexicon_pipelines.store.reports import Report
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ def totals(sites: int, running: Mapping[str, Progress], ended: Mapping[str, Site
 
 def describe_saved(sites: int, running: Mapping[str, Progress], ended: Mapping[str, SiteResult]) -> str:
     """Say what a stopped run leaves behind. A site that had no time for a report counts with its last progress."""
-    counts = {**running, **{key: result.report for key, result in ended.items() if result.report}}.values()
+    reports = {key: result.report for key, result in ended.items() if result.report}
+    counts: list[Progress | Report] = [*reports.values(), *(running[key] for key in running if key not in reports)]
     planned, settled = sum(each.planned for each in counts), sum(each.settled for each in counts)
     pages = f"{settled:,} of {planned:,} pages" if planned else "no pages yet"
     completed = sum(not result.error for result in ended.values())
