@@ -12,7 +12,17 @@ from lexicon_pipelines.extract.metadata import Metadata, extract_metadata
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["LexiconError", "Metadata", "extract_metadata", "read_pages"]
+    from lexicon_pipelines.extract.content import Content
+
+__all__ = ["LexiconError", "Metadata", "extract_content", "extract_metadata", "read_pages"]
+
+
+def extract_content(html: bytes | str, url: str) -> "Content":
+    """Return a page's main content, as `.text` and `.markdown`. Its links are resolved against `url`."""
+    from lexicon_pipelines.extract.content import read_content
+    from lexicon_pipelines.extract.page import Page
+
+    return read_content(Page.of(html, url))
 
 
 def read_pages(domain: str | None = None, *, out: str | Path | None = None) -> "pandas.DataFrame":

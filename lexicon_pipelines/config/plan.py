@@ -95,7 +95,8 @@ class Plan(BaseModel):
 
     @property
     def has_untrusted_selectors(self) -> bool:
-        return self.is_untrusted and bool(self.settings.metadata or self.steps)
+        site = self.settings
+        return self.is_untrusted and bool(site.metadata or site.content_selector or site.content_exclude or self.steps)
 
     @property
     def steps(self) -> tuple[Step, ...]:

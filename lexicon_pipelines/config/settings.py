@@ -104,6 +104,10 @@ class Schedule(Section):
     timezone: TimeZone = "UTC"
 
 
+class Chunks(Section):
+    max_chars: Annotated[Count, Field(ge=100)] = 2000
+
+
 class SiteSettings(Section):
     rate_limit: RateLimit = RateLimit()
     retry: Retry = Retry()
@@ -120,6 +124,11 @@ class SiteSettings(Section):
     metadata: dict[str, Selectors] = {}
     schedule: Schedule | None = None
     content: bool = False
+    markdown: bool = False
+    chunks: bool | Chunks = False
+    pdf: bool = False
+    content_selector: Selectors = ()
+    content_exclude: Selectors = ()
     store_html: bool = False
     render: bool = False
     follow_links: Annotated[Whole, Field(ge=0, le=1_000_000)] = 0
@@ -129,6 +138,18 @@ class SiteSettings(Section):
     steps: Steps = ()
     variables: dict[str, Variable] = {}
     missing_variables: Literal["error", "warning"] = "error"
+
+    @property
+    def has_markdown(self) -> bool:
+        return self.markdown or bool(self.chunks)
+
+    @property
+    def has_text(self) -> bool:
+        return self.content or self.has_markdown
+
+    @property
+    def max_chunk_chars(self) -> int:
+        return (self.chunks if isinstance(self.chunks, Chunks) else Chunks()).max_chars
 
     def with_overrides(self, block: dict[str, Any]) -> "SiteSettings":
         merged = self.model_dump()

@@ -212,7 +212,7 @@ class ResultBuffer:
             interval = max(_SAVE_INTERVAL, min(len(sites) / _SAVES_PER_SECOND, _MAX_SAVE_INTERVAL))
             await wait_for(self._is_full, interval)
             await self.save()
-            if self._crawl.plan.settings.content:
+            if self._crawl.plan.settings.has_text:
                 await self._check_duplicates()
 
     async def save(self) -> None:

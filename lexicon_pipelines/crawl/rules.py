@@ -8,7 +8,7 @@ from lexicon_pipelines.base import urls
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.config.steps import Method, Step
 from lexicon_pipelines.extract.extractors import EXTRACTORS
-from lexicon_pipelines.extract.page import ExtractOptions, Rule
+from lexicon_pipelines.extract.page import ContentOptions, ExtractOptions, Rule
 
 SelectorsByField = Mapping[str, Sequence[str]]
 
@@ -36,14 +36,17 @@ class PageRules:
         functions = tuple(each.extract for each in running)
         self.are_slow = any(each.is_slow for each in running)
         self.columns = {name for each in running for name in each.columns}
-        self._options = ExtractOptions(functions, rules, step.documents if step else (), is_json)
+        content = ContentOptions(settings.content_selector, settings.content_exclude, settings.max_chunk_chars)
+        self._options = ExtractOptions(functions, rules, step.documents if step else (), is_json, content)
         self._path_rules = {} if is_json else path_rules
         self._by_patterns: dict[tuple[str, ...], RuleSet] = {}
 
         # Only what differs from the defaults goes into the digest, so that a new setting makes no page due.
         self._settings = [each.name for each in enabled if each.enabled_by]
         self._settings += [f"{each.name} {each.version}" for each in enabled if each.version > 1]
-        self._settings += ["raw"] * settings.store_html + ["rendered"] * settings.render
+        self._settings += ["raw"] * settings.store_html + ["rendered"] * settings.render + ["pdf"] * settings.pdf
+        if settings.has_text and content != ContentOptions():
+            self._settings.append(repr((content.selector, content.exclude, content.max_chunk_chars)))
         if step:
             self._settings.append(step.model_dump_json(include=_STEP_KEYS_IN_A_DIGEST))
 

@@ -66,7 +66,7 @@ async def _write_rows(engine: Engine, crawl: CrawlRecord, output: Location) -> W
         return engine.stop.has_time() and task.cancelling() == cancellations
 
     is_stale = await database.awrite(_begin, crawl.site_id, output)
-    if has_duplicates := is_stale or crawl.plan.settings.content:
+    if has_duplicates := is_stale or crawl.plan.settings.has_text:
         await duplicates.run_queued_checks(database, has_time)
     written = await _write(engine, crawl.site_id, SiteFolder(output, crawl.plan.key), has_time)
     if has_duplicates:

@@ -23,7 +23,7 @@ class Extractor:
     """Names a function from a page to values. The function runs in another process, so it must be importable.
 
     Each key of its result names a column of `pages` or another table, whose value is a list of rows. `fields` is merged
-    with that of the other extractors. `sources`, `text`, `links_to_follow` and `documents` are taken.
+    with that of the other extractors. `sources`, `text`, `markdown`, `links_to_follow` and `documents` are taken.
     """
 
     name: str
@@ -40,9 +40,21 @@ def _metadata(page: Page) -> Values:
 
 
 def _text(page: Page) -> Values:
-    from lexicon_pipelines.extract.main_text import read_main_text  # slow to load
+    from lexicon_pipelines.extract.content import text_values  # slow to load, like the two below
 
-    return {"text": read_main_text(page)}
+    return text_values(page)
+
+
+def _markdown(page: Page) -> Values:
+    from lexicon_pipelines.extract.content import markdown_values
+
+    return markdown_values(page)
+
+
+def _chunks(page: Page) -> Values:
+    from lexicon_pipelines.extract.content import chunk_values
+
+    return chunk_values(page)
 
 
 def _links(page: Page) -> Values:
@@ -55,7 +67,9 @@ def _documents(page: Page) -> Values:
 
 EXTRACTORS = [
     Extractor("metadata", _metadata, columns=DECLARED_COLUMNS, reads_json=True),
-    Extractor("text", _text, enabled_by=lambda site: site.content, is_slow=True),
+    Extractor("text", _text, columns=("word_count",), enabled_by=lambda site: site.has_text),
+    Extractor("markdown", _markdown, columns=("markdown_digest",), enabled_by=lambda site: site.has_markdown),
+    Extractor("chunks", _chunks, enabled_by=lambda site: site.chunks),
     Extractor("links", _links, enabled_by=lambda site: site.follow_links and not site.steps),
     Extractor("documents", _documents, reads_json=True),
 ]
@@ -70,7 +84,7 @@ def extract_response(
     body: bytes, url: str, headers: Mapping[str, str], options: ExtractOptions, requested_url: str
 ) -> Values | ErrorPage:
     """Run the extractors, unless the body is not the page that was requested."""
-    page = Page(body, url, headers, options)
+    page = Page(body, url, headers, options, requested_url)
     return (None if options.is_json else find_error_page(page, requested_url)) or _values_of(page)
 
 

@@ -73,9 +73,7 @@ class Metadata:
 
 def extract_metadata(html: bytes | str, url: str) -> Metadata:
     """Return the title, description, author and date of the page at `url`. Any of them may be None."""
-    if isinstance(html, str):  # decoded already, so the character set that it declares no longer holds
-        return find_metadata(Page(html.encode("utf-8", "replace"), url, {"content-type": "text/html; charset=utf-8"}))
-    return find_metadata(Page(html, url))
+    return find_metadata(Page.of(html, url))
 
 
 def find_metadata(page: Page) -> Metadata:

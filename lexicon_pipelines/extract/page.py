@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import orjson
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from parsel import Selector, SelectorList
 
 Values = dict[str, Any]  # what extractors return, by the name of a column or a table
+_T = TypeVar("_T")
 
 MAX_MATCHES = 50_000  # as many as a sitemap may list
 _EXSLT = {"re": "http://exslt.org/regular-expressions", "set": "http://exslt.org/sets"}
@@ -40,6 +41,15 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class ContentOptions:
+    """Says where a page's main content is, and how long its chunks may be."""
+
+    selector: tuple[str, ...] = ()  # the first that matches takes the place of detection
+    exclude: tuple[str, ...] = ()
+    max_chunk_chars: int = 2000
+
+
+@dataclass(frozen=True)
 class ExtractOptions:
     """Says what is to be extracted from one page."""
 
@@ -47,18 +57,38 @@ class ExtractOptions:
     rules: tuple[Rule, ...] = ()  # in order of precedence
     documents: tuple[str, ...] = ()  # selectors of links to files that are to be saved
     is_json: bool = False  # the page is an API's response, so its selectors are JMESPath
+    content: ContentOptions = ContentOptions()
 
 
 class Page:
     """Holds a response's body, and decodes and parses it when an extractor first needs that."""
 
     def __init__(
-        self, body: bytes, url: str, headers: Mapping[str, str] | None = None, options: ExtractOptions | None = None
+        self,
+        body: bytes,
+        url: str,
+        headers: Mapping[str, str] | None = None,
+        options: ExtractOptions | None = None,
+        requested_url: str | None = None,
     ) -> None:
         self.body = body
         self.url = url
+        self.requested_url = requested_url or url  # before any redirect, as the page's row has it
         self.headers = headers or {}  # with names in lower case
         self.options = options or ExtractOptions()
+        self._results: dict[Callable[[Page], Any], Any] = {}
+
+    @classmethod
+    def of(cls, html: bytes | str, url: str) -> Self:
+        if isinstance(html, str):  # decoded already, so the character set that it declares no longer holds
+            return cls(html.encode("utf-8", "replace"), url, {"content-type": "text/html; charset=utf-8"})
+        return cls(html, url)
+
+    def cached(self, function: Callable[["Page"], _T]) -> _T:
+        """Return `function(page)`, which is called only once, so that extractors can share their work."""
+        if function not in self._results:
+            self._results[function] = function(self)
+        return cast(_T, self._results[function])
 
     @cached_property
     def utf8(self) -> bytes:

@@ -58,6 +58,10 @@ def word_count(found: Iterable[str]) -> float:
     return sum(1 / _PIECES_PER_WORD if is_piece(token) else 1 for token in found)
 
 
+def count_words(text: str) -> int:
+    return round(word_count(tokens(text)))
+
+
 # These patterns are built with the functions above.
 _DATE_TOKEN = "STAMP"  # no folded text has capitals
 _MONTHS = {fold(name) for name in (*MONTHS, *PERSIAN_MONTHS)}

@@ -12,18 +12,22 @@ from lexicon_pipelines.base.limits import MEGABYTE
 from lexicon_pipelines.extract.page import Values
 from lexicon_pipelines.store import statements
 from lexicon_pipelines.store.discovery import url_hash
-from lexicon_pipelines.store.models import Base, DuplicateRow, PageRow, SitemapRow, SiteRow, TextRow
+from lexicon_pipelines.store.models import IS_GONE, Base, ChunkRow, DuplicateRow, PageRow, SitemapRow, SiteRow, TextRow
 from lexicon_pipelines.store.statements import SEGMENT, SITE
 
 Rows = Sequence[Sequence[Any]]
 
 _STRING = pa.string()
+_STRINGS = pa.list_(pa.field("element", _STRING))  # as Parquet names it
 _TIME = pa.timestamp("us", tz="UTC")
 _TEXT_BYTES_IN_A_PART = 8 * MEGABYTE
 _LARGEST_ID = 2**63 - 1
 _IN_SEGMENT = (PageRow.site_id == SITE, PageRow.segment == SEGMENT)
 _TEXT_SIZES = select(PageRow.id, PageRow.text_bytes).where(*_IN_SEGMENT, PageRow.text_bytes > 0).order_by(PageRow.id)
-_TEXT = select(TextRow.text).where(TextRow.page_id == PageRow.id).scalar_subquery()
+_TEXT, _MARKDOWN = (
+    case((PageRow.text_bytes.is_not(None), select(column).where(TextRow.page_id == PageRow.id).scalar_subquery()))
+    for column in (TextRow.text, TextRow.markdown)
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,7 @@ class Dataset:
     schema: pa.Schema
     model: type[Base]
     computed: Mapping[str, ColumnElement[Any]] = field(default_factory=dict)
+    where: tuple[ColumnElement[bool], ...] = ()  # the rows that users see
 
     @property
     def is_extracted(self) -> bool:
@@ -56,7 +61,7 @@ class Dataset:
     @cached_property
     def query(self) -> Select[*tuple[Any, ...]]:
         """Select the rows of a site or, if they follow pages, those of a `Part`, in the order in which they came."""
-        query, key = select(*self.columns).select_from(self.model), self.model.__table__.primary_key
+        query, key = select(*self.columns).select_from(self.model).where(*self.where), self.model.__table__.primary_key
         if not self.follows_pages:
             return query.filter_by(site_id=SITE).order_by(*key)
         query = query.where(*_IN_SEGMENT, PageRow.id > bindparam("after"), PageRow.id <= bindparam("last"))
@@ -103,12 +108,14 @@ PAGES = Dataset(
             ("image_url", _STRING),
             ("site_name", _STRING),
             ("section", _STRING),
-            ("tags", pa.list_(pa.field("element", _STRING))),  # as Parquet names it
+            ("tags", _STRINGS),
             ("modified_at", _TIME),
+            ("markdown", _STRING),
+            ("word_count", pa.int32()),
         ]
     ),
     PageRow,
-    computed={"text": case((PageRow.text_bytes.is_not(None), _TEXT))},
+    computed={"text": _TEXT, "markdown": _MARKDOWN},
 )
 SITEMAPS = Dataset(
     "sitemaps",
@@ -127,7 +134,23 @@ SITEMAPS = Dataset(
     ),
     SitemapRow,
 )
-DATASETS = [PAGES, SITEMAPS]
+CHUNKS = Dataset(
+    "chunks",
+    pa.schema(
+        [
+            ("chunk_id", _STRING),
+            ("url", _STRING),
+            ("title", _STRING),
+            ("position", pa.int32()),
+            ("headings", _STRINGS),
+            ("anchor", _STRING),
+            ("text", _STRING),
+        ]
+    ),
+    ChunkRow,
+    where=(~IS_GONE,),
+)
+DATASETS = [PAGES, SITEMAPS, CHUNKS]
 
 
 @dataclass(frozen=True)

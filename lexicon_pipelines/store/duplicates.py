@@ -16,13 +16,12 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, insert, or_, select, update
 
 from lexicon_pipelines.base import urls
-from lexicon_pipelines.base.errors import ErrorKind
 from lexicon_pipelines.extract import simhash
 from lexicon_pipelines.extract.simhash import MainText
 from lexicon_pipelines.store import schema, sites
 from lexicon_pipelines.store.changes import PageUpdate, record_change
 from lexicon_pipelines.store.database import Database
-from lexicon_pipelines.store.models import DuplicateCheckRow, DuplicateRow, OriginalRow, PageRow, TextRow
+from lexicon_pipelines.store.models import IS_GONE, DuplicateCheckRow, DuplicateRow, OriginalRow, PageRow, TextRow
 
 _MAX_TRANSACTION_SECONDS = 0.1
 _SECONDS_BETWEEN_TRANSACTIONS = 0.01  # on SQLite, other processes get to write only in such a gap
@@ -36,10 +35,9 @@ _MAX_LOOK_UP_ROWS = 500  # a band fills up only with different texts of nearly t
 _BAND_BITS = simhash.BITS // 2
 _FLIPS = (0, *(1 << bit for bit in range(_BAND_BITS)))
 
-_IS_GONE = ~PageRow.listed | PageRow.http_status.in_((404, 410)) | (PageRow.error_kind == ErrorKind.SOFT_404)
 _VERSIONS = (
     select(TextRow.since, TextRow.page_id, TextRow.fingerprint, PageRow.url, PageRow.url_hash)
-    .add_columns(case((PageRow.redirect_status.is_not(None), PageRow.final_url)), case((_IS_GONE, True), else_=False))
+    .add_columns(case((PageRow.redirect_status.is_not(None), PageRow.final_url)), IS_GONE)
     .join(PageRow)
     .where(TextRow.page_id.in_(bindparam("page_ids")), TextRow.fingerprint.is_not(None))
 )
@@ -69,28 +67,30 @@ class _Match(NamedTuple):
     similarity: float | None = None
 
 
-def text_columns(main_text: MainText | None) -> dict[str, Any]:
+def text_columns(main_text: MainText | None, markdown: str | None) -> dict[str, Any]:
     if main_text is None:
         return {"text_digest": None, "text_bytes": None}
     encoded = main_text.text.encode()
-    return {"text_digest": hashlib.blake2b(encoded, digest_size=12).digest(), "text_bytes": len(encoded)}
+    size = len(encoded) + len((markdown or "").encode())
+    return {"text_digest": hashlib.blake2b(encoded, digest_size=12).digest(), "text_bytes": size}
 
 
 def replace_texts(
-    connection: Connection, site_id: int, changed: Mapping[int, tuple[MainText | None, datetime]]
+    connection: Connection, site_id: int, changed: Mapping[int, tuple[MainText | None, str | None, datetime]]
 ) -> None:
-    """Save each page's new text and fetch time, and queue its check. The caller has locked the site."""
+    """Save each page's new text, Markdown and fetch time, and queue its check. The caller has locked the site."""
     earlier = select(TextRow.page_id, TextRow.fingerprint, TextRow.since).where(TextRow.page_id.in_(changed))
     fingerprinted = {row.page_id: row for row in connection.execute(earlier) if row.fingerprint is not None}
     connection.execute(delete(TextRow).where(TextRow.page_id.in_(changed)))
 
     rows, checks = [], []
-    for page_id, (main_text, since) in changed.items():
+    for page_id, (main_text, markdown, since) in changed.items():
         old, fingerprint = fingerprinted.get(page_id), main_text.fingerprint if main_text else None
         if old and fingerprint is not None and simhash.is_near(old.fingerprint, fingerprint):
             since = old.since  # a new date or a corrected word must not turn an original into a duplicate
         if main_text:
-            rows.append({"page_id": page_id, "fingerprint": fingerprint, "since": since, "text": main_text.text})
+            texts = {"text": main_text.text, "markdown": markdown}
+            rows.append({"page_id": page_id, "fingerprint": fingerprint, "since": since, **texts})
         if old or fingerprint is not None:
             checks.append({"page_id": page_id, "since": since})
     if rows:

@@ -21,10 +21,13 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    case,
     false,
     true,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from lexicon_pipelines.base.errors import ErrorKind
 
 BigId = BigInteger().with_variant(Integer, "sqlite")  # only INTEGER makes SQLite number the rows
 Json = JSON(none_as_null=True)
@@ -256,6 +259,7 @@ class PageRow(Base):
     section: Mapped[str | None]
     tags: Mapped[list[str] | None]
     modified_at: Mapped[dt.datetime | None]
+    word_count: Mapped[int | None]
 
     only_in_feeds: Mapped[bool]  # or in links: no sitemap can tell that it is gone
     only_in_links: Mapped[bool] = mapped_column(server_default=false())  # of pages or of a workflow's listings
@@ -271,7 +275,15 @@ class PageRow(Base):
     rules_digest: Mapped[str | None]
     added_columns: Mapped[str | None]  # the extracted columns that it has beyond those of 1.0; see changes.py
     text_digest: Mapped[bytes | None]  # the text itself is in a table of its own
-    text_bytes: Mapped[int | None]
+    markdown_digest: Mapped[bytes | None]
+    text_bytes: Mapped[int | None]  # of the text and the Markdown
+
+
+# An outage or a bot wall is none of these.
+IS_GONE = case(
+    (~PageRow.listed | PageRow.http_status.in_((404, 410)) | (PageRow.error_kind == ErrorKind.SOFT_404), True),
+    else_=False,
+)
 
 
 class FetchRow(Base):
@@ -388,6 +400,20 @@ class TextRow(Base):
     page_id: Mapped[PageId] = mapped_column(primary_key=True)
     fingerprint: Mapped[int | None] = mapped_column(Unsigned)
     since: Mapped[dt.datetime]  # when the page was first fetched with this text, or with nearly this
+    text: Mapped[str]
+    markdown: Mapped[str | None]
+
+
+class ChunkRow(Base):
+    """Holds a piece of a page's Markdown. It stays while the page is gone, which may come back without a fetch."""
+
+    __tablename__ = "lexicon_chunks"
+
+    page_id: Mapped[PageId] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    chunk_id: Mapped[str]
+    headings: Mapped[list[str]]
+    anchor: Mapped[str | None]
     text: Mapped[str]
 
 

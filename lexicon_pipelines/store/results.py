@@ -55,6 +55,10 @@ class Content:
     def main_text(self) -> MainText | None:
         return self.values.get("text")
 
+    @property
+    def markdown(self) -> str | None:
+        return self.values.get("markdown")
+
 
 @dataclass(frozen=True, slots=True)
 class PageResult:
@@ -70,7 +74,10 @@ class PageResult:
 
     @property
     def text_length(self) -> int:
-        return len(self.content.main_text.text) if self.content and self.content.main_text else 0
+        if not (self.content and self.content.main_text):
+            return 0
+        copies = 2 if self.content.values.get("chunks") else 1
+        return len(self.content.main_text.text) + copies * len(self.content.markdown or "")
 
 
 def save(
@@ -94,8 +101,8 @@ def save(
             counts["new" if update.before.status == PageStatus.PENDING else "changed" if changed else "unchanged"] += 1
             counts["failed"] += result.status is PageStatus.FAILED
             pages_by_worker[workers[token]] += 1
-        if result.content and "text_digest" in changed:
-            new_texts[result.page.id] = result.content.main_text, update.values.get("fetched_at", moment)
+        if (content := result.content) and ("text_digest" in changed or _has_other_markdown(update)):
+            new_texts[result.page.id] = content.main_text, content.markdown, update.values.get("fetched_at", moment)
         elif update.before.text_digest and _may_have_gone_or_moved(result, update):
             to_check.append(result.page.id)
     if new_texts:
@@ -152,13 +159,18 @@ def _update(result: PageResult, before: Any, crawl_id: int) -> PageUpdate:
         if content.values.get("sources", {}).get("date") == RELATIVE_DATE and before.date:
             values |= {"date": before.date, "published_at": before.published_at}  # an age only gets vaguer
         if content.main_text or before.text_digest:
-            values |= duplicates.text_columns(content.main_text)
+            values |= duplicates.text_columns(content.main_text, content.markdown)
     return PageUpdate(before, values, shows_in_files=bool(result.attempts) or result.error != before.error)
 
 
 def _may_be_taken_back(result: PageResult) -> bool:
     """Return whether a permanent failure is worth an early check. With a 410, a site says that it means it."""
     return result.error_kind in _OFTEN_TAKEN_BACK and not result.retryable and result.attempts[-1].http_status != 410
+
+
+def _has_other_markdown(update: PageUpdate) -> bool:
+    """A page's first Markdown is no change, but has to be saved."""
+    return bool(update.values["markdown_digest"] != update.before.markdown_digest)
 
 
 def _may_have_gone_or_moved(result: PageResult, update: PageUpdate) -> bool:
