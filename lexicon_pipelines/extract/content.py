@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import turbohtml
 
 from lexicon_pipelines.extract.chunks import to_chunks
-from lexicon_pipelines.extract.main_content import choose_content
+from lexicon_pipelines.extract.main_content import apply_selectors, choose_content
 from lexicon_pipelines.extract.markdown import Section, prepare, to_sections, to_text
 from lexicon_pipelines.extract.markup import limit_attributes
 from lexicon_pipelines.extract.page import Page, Values
@@ -48,8 +48,9 @@ def _markdown(page: Page) -> str | None:
 
 def _root(page: Page) -> turbohtml.Element | None:
     document = turbohtml.parse(limit_attributes(page.utf8).decode("utf-8", "replace"), positions=False)
+    is_selected = apply_selectors(document, page.options.content.selector, page.options.content.exclude)
     prepare(document)
-    return choose_content(document, page.options.content.selector, page.options.content.exclude)
+    return choose_content(document, page.url, detect=not is_selected)
 
 
 def _text(page: Page) -> str:
