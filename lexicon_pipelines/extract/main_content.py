@@ -1,7 +1,7 @@
 """Chooses a page's main content, in time that is linear in its size.
 
-The page's own landmark comes first. What the markup names as boilerplate is then removed, unless that would take most of
-the text. Last, prose is narrowed to the element that holds it.
+The page's own landmark comes first. What the markup names as boilerplate is then removed, unless that would take most
+of the text. Last, prose is narrowed to the element that holds it.
 """
 
 import re
@@ -27,10 +27,11 @@ _OVERLAYS = _CONSENT | _set("modal popup dialog popover offcanvas @dialog @alert
 _BESIDE_THE_TITLE = _set("<aside footer reviews")
 _BOILERPLATE = _set("""
     nav navbar navigation navheader navfooter menu megamenu submenu dropdown drawer toolbar breadcrumb breadcrumbs toc
-    pagination pager paging footer sidebar related recommended recommendations similar popular trending recent upsell upsells
-    newsletter subscribe share sharing login signin signup ad ads advert advertisement adsbygoogle sponsored anzeige
-    werbung publicidad publicite reklama filter filters facet facets minicart reviews gallery signature notices disclaimer !hidden
-    <aside <form <menu @navigation @banner @contentinfo @complementary @search @menu @menubar @toolbar @tooltip""")
+    pagination pager paging footer sidebar related recommended recommendations similar popular trending recent upsell
+    upsells newsletter subscribe share sharing login signin signup ad ads advert advertisement adsbygoogle sponsored
+    anzeige werbung publicidad publicite reklama filter filters facet facets minicart reviews gallery signature notices
+    disclaimer !hidden <aside <form <menu
+    @navigation @banner @contentinfo @complementary @search @menu @menubar @toolbar @tooltip""")
 _COMMENTS = _set("comment comments commentlist respond disqus kommentar kommentare commentaires comentarios commenti")
 _CAPTIONS = _set("<figcaption caption credit credits")
 _CONTROLS = _set("""

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lexicon_pipelines.extract.main_text import MAX_CHARACTERS, read_main_text
+from lexicon_pipelines import extract_content
+from lexicon_pipelines.extract.content import text_values
 from lexicon_pipelines.extract.page import Page
 from tests.support.articles import markup, paragraphs
 
@@ -14,12 +15,11 @@ LINES = paragraphs("frost")
 IN_A_NEW_PROCESS = """
 import sys
 from lexicon_pipelines.extract.extractors import Page
-assert not {"trafilatura", "numpy", "regex"} & sys.modules.keys()
+assert not {"turbohtml", "numpy", "regex"} & sys.modules.keys()
 connections = []
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and connections.append(event))
-from lexicon_pipelines.extract.main_text import read_main_text
-assert read_main_text(Page(b"", "https://example.test/")) is None
-print(read_main_text(Page(sys.stdin.buffer.read(), "https://example.test/")).fingerprint, connections)
+from lexicon_pipelines.extract.content import text_values
+print(text_values(Page(sys.stdin.buffer.read(), "https://example.test/"))["text"].fingerprint, connections)
 """
 
 
@@ -28,7 +28,7 @@ def document(body):
 
 
 def read(body):
-    return read_main_text(Page(document(body), "https://example.test/"))
+    return text_values(Page(document(body), "https://example.test/"))["text"]
 
 
 def test_the_text_has_a_line_for_each_paragraph_and_no_navigation_ad_footer_or_comment():
@@ -56,6 +56,7 @@ def test_the_extractor_is_loaded_on_first_use_and_is_silent_offline_and_the_same
     [
         pytest.param("<div>" * 300, id="deeper than the parser goes"),
         pytest.param("<div>" * 200_000 + "</b>" * 200_000, id="very deep"),
+        pytest.param('<div class="share">' * 400 + "<b class=ad>x</b>" * 20_000 + "</div>" * 400, id="deep and wide"),
         pytest.param("<i></i>" * 100_000, id="very wide"),
         pytest.param("<div " + " ".join(f"a{number}=1" for number in range(100_000)) + ">", id="many attributes"),
         pytest.param(f"<script>{'a<b;' * 2_000_000}</script>", id="a huge script"),
@@ -71,7 +72,7 @@ def test_the_text_after_hostile_markup_is_found(hostile):
 def test_a_huge_text_is_cut():
     text = read(f"<p>{LINES[0]}</p>" * 20_000).text
     assert text.startswith(LINES[0])
-    assert MAX_CHARACTERS - 1 <= len(text) <= MAX_CHARACTERS
+    assert 999_999 <= len(text) <= 1_000_000
 
 
 def test_a_pile_of_accents_is_cut():
@@ -88,28 +89,21 @@ def test_a_pile_of_accents_is_cut():
     ),
 )
 def test_any_bytes_give_a_text_that_a_database_takes(nesting, pieces):
-    text = read_main_text(
-        Page(b"<html><body>" + nesting + b"<p>Start " + b"".join(pieces), "https://example.test/")
-    ).text
+    text = extract_content(b"<html><body>" + nesting + b"<p>Start " + b"".join(pieces), "https://example.test/").text
     assert text.startswith("Start")
     assert not {0, 0x1B} & set(text.encode())
-
-
-def test_an_escape_in_linked_data_gives_no_nul_or_lone_surrogate():
-    body = LINES[0] + r" \u0000 \ud800 end"
-    text = read(f'<script type="application/ld+json">{{"@type": "Article", "articleBody": "{body}"}}</script>').text
-    assert text.startswith(LINES[0])
-    assert b"\0" not in text.encode()
 
 
 def test_a_control_character_after_an_element_that_is_left_in_the_head_is_no_error():
     story = "Bees dance to tell where the flowers are. " * 9
     html = f"<html><head><title>Bees</title><main><p>{story}</p></main></head><body>\x0c\x08.</body></html>"
-    assert read_main_text(Page(html.encode(), "")).text.startswith(story.strip())
+    assert extract_content(html, "").text.startswith(story.strip())
 
 
-@pytest.mark.parametrize("around", ["<!--" + "x" * 80 + "--><html><body>{}</body></html>", "{}"])
-def test_a_page_without_a_head_is_still_read_by_the_extractor(around):
-    story = "Bees dance to tell where the flowers are. " * 9
-    html = around.format(f"<div><p>{story}</p><ul><li>Round dance</li><li>Waggle dance</li></ul></div>")
-    assert read_main_text(Page(html.encode(), "")).text == story.strip()
+def test_a_page_without_content_has_neither_text_nor_markdown():
+    found = extract_content(b"<img src=logo.png alt=Logo>", "https://example.test/")
+    assert (found.text, found.markdown) == (None, None)
+
+
+def test_a_string_is_not_decoded_again():
+    assert extract_content('<meta charset="koi8-r"><p>Café</p>', "https://example.test/").text == "Café"

@@ -1,0 +1,128 @@
+import pytest
+
+from lexicon_pipelines.extract.content import read_content
+from lexicon_pipelines.extract.page import ContentOptions, ExtractOptions, Page
+from tests.support.articles import paragraphs
+
+LINES = paragraphs("frost")
+STORY = "".join(f"<p>{line}</p>" for line in LINES)
+OTHER = "".join(f"<p>{line}</p>" for line in paragraphs("seeds"))
+NOTICE = "The ferry will not run on Monday, because the ramp is being painted."
+ARTICLE = '<meta property="og:type" content="article">'
+PRODUCT = '<script type="application/ld+json">{"@type": "Product"}</script>'
+
+
+def lines(body, head="", url="https://example.test/a", **options):
+    html = f"<!doctype html><html><head>{head}</head><body>{body}</body></html>".encode()
+    text = read_content(Page(html, url, options=ExtractOptions(content=ContentOptions(**options)))).text
+    return [line.strip() for line in (text or "").splitlines() if line.strip()]
+
+
+@pytest.mark.parametrize(
+    "boilerplate",
+    [
+        "<nav><a href=/>Home</a></nav>",
+        "<div role=navigation>Home</div>",
+        "<div class='siteFooter'>All rights reserved</div>",
+        "<div id='side_sidebar'>Archive</div>",
+        "<aside>Archive</aside>",
+        "<div hidden>Thank you for your order</div>",
+        "<div class='d-none'>Thank you for your order</div>",
+        "<div style='display: none'>Thank you for your order</div>",
+        "<span class=sr-only>Opens in a new window</span>",
+        "<div class=byline>By Mira Quill</div>",
+        "<noscript>Turn on JavaScript</noscript>",
+        "<div><h3>You may also like</h3><div>Ten ways to store your seeds through the winter</div></div>",
+    ],
+)
+def test_boilerplate_beside_the_paragraphs_is_left_out(boilerplate):
+    assert lines(f"<h1>Frost</h1>{STORY}{boilerplate}") == ["Frost", *LINES]
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        "<aside class=footnote role=note>Kept</aside>",
+        "<section id=comments>Kept</section>",
+        "<div class=section id=related-work>Kept</div>",
+        "<pre><span class=comment>Kept</span></pre>",
+        "<div role=tabpanel hidden>Kept</div>",
+        "<div class='hidden md:block'>Kept</div>",
+        "<div class=has-sidebar>Kept</div>",
+        "<div class=css-1ad4x>Kept</div>",
+    ],
+)
+def test_what_only_looks_like_boilerplate_is_kept(part):
+    assert lines(f"<h1>Frost</h1>{STORY}{part}") == ["Frost", *LINES, "Kept"]
+
+
+@pytest.mark.parametrize("around", ["<main><h1>Notice</h1>{}</main>", "<h1>Notice</h1>{}", "<h2>Notice</h2>{}"])
+def test_a_long_banner_never_wins_over_a_short_page(around):
+    assert lines(f"<div class=cookie-bar>{OTHER}</div>" + around.format(f"<p>{NOTICE}</p>")) == ["Notice", NOTICE]
+
+
+def test_a_page_about_cookies_is_no_banner():
+    body = f"<h1>Cookie policy</h1><p>{NOTICE}</p><div class=cookie-policy>{STORY}</div>"
+    assert lines(body) == ["Cookie policy", NOTICE, *LINES]
+
+
+def test_a_name_that_covers_most_of_the_text_is_no_boilerplate():
+    assert lines("".join(f"<div class=review-comment>{line}</div>" for line in LINES)) == LINES
+
+
+def test_an_article_in_like_blocks_is_whole_however_long_one_is():
+    body = (
+        f"<div class=part><div>{STORY}</div></div><div class=ad>Buy</div><div class=part><p>{NOTICE} Really.</p></div>"
+    )
+    assert lines(body, ARTICLE) == [*LINES, f"{NOTICE} Really."]
+
+
+def test_an_article_is_narrowed_to_its_prose_and_keeps_its_title():
+    body = f"<div><h1>Frost</h1><div>Garden, 3 min</div></div><div class=x>{STORY}</div><div>Shop here</div>"
+    assert lines(body, ARTICLE) == ["Frost", *LINES]
+
+
+def test_comments_that_outweigh_an_article_are_left_out():
+    assert lines(f"<h1>Frost</h1>{STORY}<div id=comments>{OTHER * 3}</div>") == ["Frost", *LINES]
+
+
+def test_the_comments_of_a_thread_are_its_content():
+    body = f"<h1>Frost</h1>{STORY}<div class=comment><div class=user>mira</div><p>{NOTICE}</p></div>"
+    assert lines(body, url="https://example.test/threads/frost.4711/") == ["Frost", *LINES, NOTICE]
+
+
+def test_a_page_that_is_all_in_noscript_is_read():
+    assert lines(f"<div id=app>Loading</div><noscript><main>{STORY}</main></noscript>") == LINES
+
+
+def test_a_listing_keeps_its_links():
+    titles = [f"Story number {number}" for number in range(20)]
+    body = "".join(f"<div><a href=/a>{title}</a><br><a href=/b>Read</a></div>" for title in titles)
+    assert [line for line in lines(body, ARTICLE) if line != "Read"] == titles
+
+
+def test_a_shop_s_second_copy_is_left_out_but_a_manual_may_repeat_itself():
+    assert lines(f"<h1>Kettle</h1><div>{STORY}</div><div>{STORY}</div>", PRODUCT) == ["Kettle", *LINES]
+    assert lines(f"<p>{NOTICE}</p><pre>fill()</pre><p>{NOTICE}</p>") == [NOTICE, "fill()", NOTICE]
+
+
+@pytest.mark.parametrize("selector", [".spec", "//*[@class='spec']"])
+def test_a_selector_takes_all_its_matches_in_place_of_detection(selector):
+    body = f"<aside class=spec>Two <b class=spec>litres</b></aside><main>{STORY}</main><nav class=spec>Steel</nav>"
+    assert lines(body, selector=("#missing", selector, "main")) == ["Two litres", "Steel"]
+
+
+def test_a_page_without_a_match_is_detected_and_still_has_its_exclusions():
+    body = f"<nav>Home</nav>{STORY}<p class=terms>Terms apply.</p>"
+    assert lines(body, selector=("#missing",), exclude=(".terms",)) == LINES
+
+
+def test_an_exclusion_wins_over_the_selector():
+    assert lines("<div class=terms><p>Terms apply.</p></div><p>Steel</p>", selector=("p",), exclude=(".terms",)) == [
+        "Steel"
+    ]
+
+
+@pytest.mark.parametrize("selector", ["p::text", "count(//p)", "//p[contains()]"])
+def test_a_selector_that_gives_no_element_matches_nothing(selector):
+    assert lines(f"<nav>Home</nav>{STORY}", selector=(selector,)) == LINES
