@@ -329,22 +329,33 @@ def _remove_named(root: Element, named: _Named, wanted: frozenset[str], sizes: _
 
 
 def _narrow(root: Element, above_title: set[Node], sizes: _Sizes, kind: _Kind) -> Element:
-    """Return the innermost element that has most of the prose, and is not one of several like blocks."""
+    """Return the innermost element that has most of the prose, and is not one of an article's several blocks."""
     total, is_article = sizes.prose[root], kind is _Kind.ARTICLE
     if total < max(_MIN_ARTICLE, 0.25 * sizes.text[root]):
         return root
-    while True:
-        blocks = [child for child in root.children if isinstance(child, Element) and sizes.prose[child]]
-        if not blocks or any(block.tag in _PARAGRAPHS for block in blocks):
-            return root
-        best = max(blocks, key=sizes.prose.__getitem__)
+    while children := [child for child in root.children if isinstance(child, Element)]:
+        best = max(children, key=sizes.prose.__getitem__)
         has_most_prose = sizes.prose[best] >= (0.6 if is_article else 0.85) * total
         has_most_text = is_article or sizes.text[best] >= 0.7 * sizes.text[root]
-        has_a_twin = sum((each.tag, each.attr("class")) == (best.tag, best.attr("class")) for each in blocks) > 1
         leaves_the_product = kind is _Kind.PRODUCT and above_title and best not in above_title
-        if best.tag in _LISTS or has_a_twin or leaves_the_product or not (has_most_prose and has_most_text):
-            return root
+        if best.tag in _PARAGRAPHS | _LISTS or leaves_the_product or not (has_most_prose and has_most_text):
+            break
+        is_in_a_landmark = root.closest("article, main") is not None
+        if any(child != best and _goes_with(best, child, sizes, is_in_a_landmark) for child in children):
+            break
         root = best
+    return root
+
+
+def _goes_with(block: Element, sibling: Element, sizes: _Sizes, is_in_a_landmark: bool) -> bool:
+    if sibling.tag in _PARAGRAPHS:
+        return sizes.unlinked[sibling] > 40 or sizes.prose[sibling] > 0
+    if not sizes.prose[sibling]:
+        return False
+    if (sibling.tag, sibling.attr("class")) == (block.tag, block.attr("class")):
+        return True
+    is_all_prose = sizes.prose[sibling] >= max(100, 0.85 * sizes.text[sibling])
+    return is_in_a_landmark and is_all_prose and sibling.select_one("p") is not None
 
 
 def _remove_link_lists(root: Element, above_title: set[Node], sizes: _Sizes) -> None:

@@ -126,3 +126,8 @@ def test_an_exclusion_wins_over_the_selector():
 @pytest.mark.parametrize("selector", ["p::text", "count(//p)", "//p[contains()]"])
 def test_a_selector_that_gives_no_element_matches_nothing(selector):
     assert lines(f"<nav>Home</nav>{STORY}", selector=(selector,)) == LINES
+
+
+def test_an_article_keeps_a_lead_that_has_a_block_of_another_kind():
+    body = f"<article><div class=lead><p>{NOTICE} {NOTICE}</p></div><div class=body>{STORY}</div></article>"
+    assert lines(body, ARTICLE) == [f"{NOTICE} {NOTICE}", *LINES]
