@@ -42,11 +42,12 @@ constraints:
 		--no-annotate --no-header --quiet --output-file constraints.txt $(ARGS)
 	$(MAKE) check-wheels
 
-# Needs uv. Fails when a pin would have to be compiled somewhere.
+# Needs uv. Fails when a pin would have to be compiled somewhere, but for turbohtml on an Intel Mac: it has no wheel.
 check-wheels:
 	@for platform in $(WHEEL_PLATFORMS); do \
 		for python in $(WHEEL_PYTHONS); do \
-			MACOSX_DEPLOYMENT_TARGET=13.0 uv pip compile constraints.txt --no-deps --only-binary :all: --quiet \
+			sed "/^turbohtml==/s/$$/ ; sys_platform != 'darwin' or platform_machine == 'arm64'/" constraints.txt \
+				| MACOSX_DEPLOYMENT_TARGET=13.0 uv pip compile - --no-deps --only-binary :all: --quiet \
 				--python-platform $$platform --python-version $$python >/dev/null \
 				|| { echo "A pin has no wheel for Python $$python on $$platform."; exit 1; }; \
 		done; \
