@@ -48,16 +48,20 @@ def image_references(document: Document) -> Iterator[Found[str]]:
 def find_tags(document: Document) -> Found[list[str]] | None:
     """Return the tags of the first source that has any. Sources are not merged, since they repeat each other."""
     for texts, source in _tag_lists(document):
-        # One value is a list in itself. Among several, a comma is part of a tag, as in "Portland, Oregon".
-        if len(texts) == 1:
-            texts = _KEYWORD_SEPARATOR.split(texts[0])
-        unique: dict[str, str] = {}
-        for tag in map(str.strip, texts):
-            if 0 < len(tag) <= _MAX_TAG_CHARS:
-                unique.setdefault(tag.casefold(), tag)
-        if unique:
-            return Found(list(unique.values())[:_MAX_TAGS], source)
+        if tags := to_tags(texts):
+            return Found(tags, source)
     return None
+
+
+def to_tags(texts: list[str]) -> list[str]:
+    # One value is a list in itself. Among several, a comma is part of a tag, as in "Portland, Oregon".
+    if len(texts) == 1:
+        texts = _KEYWORD_SEPARATOR.split(texts[0])
+    unique: dict[str, str] = {}
+    for tag in map(str.strip, texts):
+        if 0 < len(tag) <= _MAX_TAG_CHARS:
+            unique.setdefault(tag.casefold(), tag)
+    return list(unique.values())[:_MAX_TAGS]
 
 
 def _tag_lists(document: Document) -> Iterator[Found[list[str]]]:

@@ -94,11 +94,12 @@ def find_modified(story: Story) -> Found[datetime] | None:
 
 
 def _first_plausible(candidates: Iterable[Dated]) -> Dated | None:
-    for found in candidates:
-        latest = datetime.now(UTC).date() + timedelta(days=1)  # it may be tomorrow already where the publisher is
-        if _EARLIEST <= found.value.day <= latest and found.value.day not in _EPOCH:
-            return found
-    return None
+    return next((found for found in candidates if is_plausible(found.value.day)), None)
+
+
+def is_plausible(day: date) -> bool:
+    latest = datetime.now(UTC).date() + timedelta(days=1)  # it may be tomorrow already where the publisher is
+    return _EARLIEST <= day <= latest and day not in _EPOCH
 
 
 def _candidates(story: Story) -> Iterator[Dated]:
