@@ -16,6 +16,10 @@ class ErrorKind(StrEnum):
     RATE_LIMIT = "rate_limit"
     EXTRACTION = "extraction"
     WORKER_LOST = "worker_lost"
+    PDF_NO_TEXT = "pdf_no_text"
+    PDF_ENCRYPTED = "pdf_encrypted"
+    PDF_BROKEN = "pdf_broken"
+    PDF_LIMIT = "pdf_limit"
 
 
 class LexiconError(Exception):
@@ -40,6 +44,16 @@ class SitemapError(LexiconError):
 
 class NotASitemapError(SitemapError):
     """A file, such as an error page, is not a sitemap or a feed at all."""
+
+
+class PdfError(LexiconError):
+    """A PDF cannot be read, for a reason that lies in the file."""
+
+    retryable = False
+
+    def __init__(self, message: str, kind: ErrorKind = ErrorKind.PDF_BROKEN) -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 class SiteError(LexiconError):

@@ -1,15 +1,17 @@
 """Turns a page into its main content: text, Markdown and chunks, all from one choice of what that is."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import turbohtml
 
+from lexicon_pipelines.base.limits import MAX_PDF_CHARS
 from lexicon_pipelines.extract.chunks import to_chunks
 from lexicon_pipelines.extract.main_content import apply_selectors, choose_content
 from lexicon_pipelines.extract.markdown import Section, prepare, to_sections, to_text
 from lexicon_pipelines.extract.markup import limit_attributes
 from lexicon_pipelines.extract.page import Page, Values
+from lexicon_pipelines.extract.pdf import pages_as_html, read_whole
 from lexicon_pipelines.extract.simhash import MainText
 from lexicon_pipelines.extract.similarity import count_words, fingerprint
 
@@ -53,12 +55,24 @@ def _root(page: Page) -> turbohtml.Element | None:
     return choose_content(document, page.url, detect=not is_selected)
 
 
+def _pdf_roots(page: Page) -> dict[str, turbohtml.Element]:
+    """Return the content of each page of a PDF, by the anchor that opens it there."""
+    pages = pages_as_html(page.cached(read_whole))
+    bodies = {f"page={number}": turbohtml.parse(html, positions=False).find("body") for number, html in pages}
+    return {anchor: body for anchor, body in bodies.items() if body is not None}
+
+
 def _text(page: Page) -> str:
+    if page.is_pdf:
+        return "\n".join(filter(None, map(to_text, page.cached(_pdf_roots).values())))[:MAX_PDF_CHARS]
     root = page.cached(_root)
     return "" if root is None else to_text(root)
 
 
 def _sections(page: Page) -> list[Section]:
     has_text = page.cached(_text)  # first, since `to_sections` may change the tree
+    if page.is_pdf:
+        roots = page.cached(_pdf_roots)
+        return [replace(section, anchor=anchor) for anchor in roots for section in to_sections(roots[anchor], page)]
     root = page.cached(_root)
     return to_sections(root, page) if has_text and root is not None else []

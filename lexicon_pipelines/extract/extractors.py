@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from lexicon_pipelines.base.compression import try_fast_gunzip
+from lexicon_pipelines.base.errors import PdfError
 from lexicon_pipelines.base.limits import LARGE_PAGE_BYTES
 from lexicon_pipelines.extract.error_pages import ErrorPage, find_error_page
 from lexicon_pipelines.extract.links import links_to_follow
@@ -36,7 +37,11 @@ class Extractor:
 
 
 def _metadata(page: Page) -> Values:
-    return vars(find_metadata(page))
+    if not page.is_pdf:
+        return vars(find_metadata(page))
+    from lexicon_pipelines.extract.pdf import find_pdf_metadata, read_start, read_whole  # most crawls read no PDF
+
+    return vars(find_pdf_metadata(page, page.cached(read_whole if _text in page.options.extractors else read_start)))
 
 
 def _text(page: Page) -> Values:
@@ -76,16 +81,22 @@ EXTRACTORS = [
 
 
 def run_extractors(body: bytes, url: str, headers: Mapping[str, str], options: ExtractOptions) -> Values:
-    """Return the values of all extractors. Where two return the same key, the later one wins."""
+    """Return the values of all extractors. Where two return the same key, the later one wins.
+
+    The body is HTML, JSON or a PDF. A PDF that cannot be read raises `PdfError`.
+    """
     return _values_of(Page(body, url, headers, options))
 
 
 def extract_response(
     body: bytes, url: str, headers: Mapping[str, str], options: ExtractOptions, requested_url: str
 ) -> Values | ErrorPage:
-    """Run the extractors, unless the body is not the page that was requested."""
+    """Run the extractors, unless the body is not the page that was requested, or is a PDF that cannot be read."""
     page = Page(body, url, headers, options, requested_url)
-    return (None if options.is_json else find_error_page(page, requested_url)) or _values_of(page)
+    try:
+        return (None if options.is_json or page.is_pdf else find_error_page(page, requested_url)) or _values_of(page)
+    except PdfError as error:
+        return ErrorPage(error.kind, str(error))
 
 
 def _values_of(page: Page) -> Values:

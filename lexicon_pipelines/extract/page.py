@@ -1,5 +1,6 @@
 """A page as extractors see it. Each form of it is worked out on first use, and only once."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +26,13 @@ _EXSLT = {"re": "http://exslt.org/regular-expressions", "set": "http://exslt.org
 _URL_ATTRIBUTES = ("href", "data-href", "data-url", "data-link")
 FRAMES = ("frame", "iframe")
 _ABSOLUTE_PREFIXES = ("http://", "https://")
+_PDF_START = re.compile(rb"(\xef\xbb\xbf)?\s{0,1000}%PDF-")
+_PDF_TYPE = re.compile(r"\s*(application|text)/(x-|vnd\.)?(pdf|acrobat)\s*([;,]|$)", re.IGNORECASE)
+
+
+def is_pdf(body: bytes, headers: Mapping[str, str]) -> bool:
+    """Return whether a body is a PDF, or is said to be one."""
+    return bool(_PDF_START.match(body) or _PDF_TYPE.match(headers.get("content-type", "")))
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,7 @@ class Page:
         self.requested_url = requested_url or url  # before any redirect, as the page's row has it
         self.headers = headers or {}  # with names in lower case
         self.options = options or ExtractOptions()
+        self.is_pdf = not self.options.is_json and is_pdf(body, self.headers)
         self._results: dict[Callable[[Page], Any], Any] = {}
 
     @classmethod
@@ -92,7 +101,8 @@ class Page:
 
     @cached_property
     def utf8(self) -> bytes:
-        return to_utf8(self.body, self.headers.get("content-type"))
+        """Return the markup. A PDF has none, so no selector matches in it."""
+        return b"" if self.is_pdf else to_utf8(self.body, self.headers.get("content-type"))
 
     @cached_property
     def selector(self) -> "Selector":

@@ -28,6 +28,7 @@ from lexicon_pipelines.base.compression import (
 )
 from lexicon_pipelines.base.limits import MAX_PAGE_BYTES, MEGABYTE
 from lexicon_pipelines.config.settings import Fault
+from lexicon_pipelines.extract.page import is_pdf
 from lexicon_pipelines.net.messages import (
     BINARY_SIGNATURES,
     HTML_TYPES,
@@ -51,6 +52,8 @@ _MAX_FAST_GUNZIP_BYTES = 8 * MEGABYTE  # the fast way holds the whole content in
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0b\x0e-\x1f]")
 
 _GENERIC_TYPES = ("", "application/octet-stream", "unknown/unknown", "application/unknown", "*/*")
+_DOWNLOAD_TYPE = re.compile(r"octet-?stream|download|binary")  # such as S3's binary/octet-stream
+_PDF_NAME = re.compile(r"\.pdf\b(?!\.)", re.IGNORECASE)
 _XML_TYPES = ("application/xml", "text/xml")
 _HTML_START = re.compile(
     rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?(<!--|<!doctype html|<(html|head|body|title|meta)[\s>])", re.IGNORECASE
@@ -120,6 +123,12 @@ def may_be_html(response: Response) -> bool:
     return response.media_type in (*HTML_TYPES, *_GENERIC_TYPES, *_XML_TYPES)
 
 
+def may_be_html_or_pdf(response: Response) -> bool:
+    if may_be_html(response) or is_pdf(b"", response.headers) or _DOWNLOAD_TYPE.search(response.media_type):
+        return True
+    return bool(_PDF_NAME.search(f"{response.url} {response.headers.get('content-disposition', '')}"))
+
+
 def is_html(response: Response, body: bytes) -> bool:
     if response.media_type in HTML_TYPES:
         return not body.startswith(BINARY_SIGNATURES)
@@ -128,6 +137,7 @@ def is_html(response: Response, body: bytes) -> bool:
 
 
 PAGE = BodyOptions(MAX_PAGE_BYTES, accept="text/html,application/xhtml+xml,*/*;q=0.8", wants=may_be_html)
+PAGE_OR_PDF = replace(PAGE, wants=may_be_html_or_pdf)
 
 
 async def exchange(

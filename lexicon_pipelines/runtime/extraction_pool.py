@@ -4,12 +4,14 @@ import asyncio
 import math
 import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeVar
@@ -191,7 +193,8 @@ class ExtractionPool:
                 finally:
                     writer.transport.abort()
             finally:
-                process.kill()
+                with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group whose process has ended
+                    os.killpg(process.pid, signal.SIGKILL)  # with the process that reads a PDF for it
                 process.wait()
 
     def _start(self, connection: socket.socket) -> subprocess.Popen[bytes]:
