@@ -19,8 +19,8 @@ from lexicon_pipelines.crawl.rules import PageRules
 from lexicon_pipelines.extract.error_pages import ErrorPage, find_error_redirect, find_login_redirect
 from lexicon_pipelines.extract.extractors import extract_gzipped_response, extract_response
 from lexicon_pipelines.extract.metadata import Metadata
-from lexicon_pipelines.extract.page import ExtractOptions, Values
-from lexicon_pipelines.net.downloads import PAGE, BodyOptions, decoded, is_html, may_be_html
+from lexicon_pipelines.extract.page import ExtractOptions, Values, is_pdf
+from lexicon_pipelines.net.downloads import PAGE, PAGE_OR_PDF, BodyOptions, decoded, is_html, may_be_html
 from lexicon_pipelines.net.fetcher import MAX_REDIRECT_PAGE_BYTES, Fetcher, Validators
 from lexicon_pipelines.net.messages import FetchError, RefusedError, RequestOptions, Response, cache_status
 from lexicon_pipelines.net.retries import is_retryable, with_retries
@@ -28,7 +28,8 @@ from lexicon_pipelines.net.robots import header_rules
 from lexicon_pipelines.net.secrets import secrets_of
 from lexicon_pipelines.net.walls import BotWallError, WrongPageError
 from lexicon_pipelines.output.folder import SiteFolder, save_page
-from lexicon_pipelines.runtime.extraction_pool import ExtractionError, ExtractionPool, TooSlowError
+from lexicon_pipelines.runtime.engine import Engine
+from lexicon_pipelines.runtime.extraction_pool import ExtractionError, TooSlowError
 from lexicon_pipelines.runtime.extraction_process import Task
 from lexicon_pipelines.sources.filters import check_fetchable
 from lexicon_pipelines.sources.step_requests import Scraper, StepRequest
@@ -39,9 +40,6 @@ from lexicon_pipelines.store.states import PageStatus
 _MAX_SLOW_PAGES = 3
 _SMALL_BODY_BYTES = 512 * 1024
 
-_WHOLE_PAGE = replace(PAGE, drains=True)
-# Most pages go to an extraction process, and gzipped they are a fifth of the size. A small one may only redirect.
-_GZIPPED_PAGE = replace(PAGE, keeps_gzip_from=MAX_REDIRECT_PAGE_BYTES)
 _JSON = BodyOptions(MAX_PAGE_BYTES)
 _ENCODING_SUFFIX = re.compile(r'-(?:gzip|br)"$')
 
@@ -53,14 +51,15 @@ class PageFetcher:
         self,
         plan: Plan,
         fetcher: Fetcher,
-        pool: ExtractionPool,
+        engine: Engine,
         outage: OutageDetector,
         walls: WallDetector,
         step: Step | None = None,
     ) -> None:
         self._plan = plan
         self._fetcher = fetcher
-        self._pool = pool
+        self._pool = engine.pool_for(plan)
+        self._pdf_pool = engine.pdf_pool
         self._outage = outage
         self._walls = walls
         self._slow_pages = 0
@@ -201,7 +200,8 @@ class PageFetcher:
                 raise _error_for(found, response)
 
     def _is_quick(self, body: bytes) -> bool:
-        return len(body) <= _SMALL_BODY_BYTES and self._pool.has_room and not self._plan.settings.store_html
+        has_room = self._pool.has_room and self._pdf_pool.has_room
+        return len(body) <= _SMALL_BODY_BYTES and has_room and not self._plan.settings.store_html
 
     def _validators(self, page: StoredPage, step_digest: str) -> Validators | None:
         """Return the headers of a conditional request, unless the page has to be extracted again anyway."""
@@ -236,20 +236,25 @@ class PageFetcher:
                 return extracted
         async with self._decompressing if is_gzipped else nullcontext():
             body = await decoded(body, response, PAGE) if is_gzipped else body
-            if not options.is_json and not is_html(response, body):
+            suffix = ".json" if options.is_json else ".html"
+            if not options.is_json and is_pdf(body, headers):
+                if not self._plan.settings.pdf:
+                    return vars(Metadata())
+                suffix, extract_in_pool = ".pdf", partial(self._pdf_pool.extract, isolated=True)
+            elif not options.is_json and not is_html(response, body):
                 return vars(Metadata())
             try:
                 values: Values | ErrorPage = await extract_in_pool(Task(extract_response, body, arguments))
             except ExtractionError:
-                await self._store(page, body, options)  # it shows why
+                await self._store(page, body, suffix)  # it shows why
                 raise
             if not isinstance(values, ErrorPage):
-                await self._store(page, body, options)
+                await self._store(page, body, suffix)
             return values
 
-    async def _store(self, page: StoredPage, body: bytes, options: ExtractOptions) -> None:
+    async def _store(self, page: StoredPage, body: bytes, suffix: str) -> None:
         if self._plan.settings.store_html:
-            folder, suffix = SiteFolder(self._plan.output, self._plan.key), ".json" if options.is_json else ".html"
+            folder = SiteFolder(self._plan.output, self._plan.key)
             await asyncio.to_thread(save_page, folder, page.url, body, suffix)
 
 
@@ -268,10 +273,12 @@ def _both_spellings(etag: str) -> str:
 def _body_options_for(plan: Plan, step: Step | None) -> BodyOptions:
     if step and step.method is Method.API:
         return _JSON
+    page = PAGE_OR_PDF if plan.settings.pdf else PAGE
     if plan.options.warm:
-        return _WHOLE_PAGE
+        return replace(page, drains=True)
     needs_markup = plan.needs_browser or plan.settings.store_html or secrets_of(plan).redacted
-    return PAGE if needs_markup else _GZIPPED_PAGE
+    # Most pages go to an extraction process, and gzipped they are a fifth of the size. A small one may only redirect.
+    return page if needs_markup else replace(page, keeps_gzip_from=MAX_REDIRECT_PAGE_BYTES)
 
 
 def _attempt(response: Response | None, error: FetchError | None = None) -> Attempt:
