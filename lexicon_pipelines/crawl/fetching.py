@@ -59,7 +59,7 @@ class _Workers:
         walls = WallDetector(partial(self._probe, self._is_open))
         self._probe_url: str | None = None
         self._fetcher = fetcher
-        self._page_fetcher = PageFetcher(crawl.plan, fetcher, engine.pool_for(crawl.plan), self._outage, walls, step)
+        self._page_fetcher = PageFetcher(crawl.plan, fetcher, engine, self._outage, walls, step)
 
     async def run(self) -> None:
         """Work until no process has a batch left, since a batch that another process holds may yet be released."""

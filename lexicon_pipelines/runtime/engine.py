@@ -40,6 +40,7 @@ class Engine:
     heartbeat: Heartbeat
     pool: ExtractionPool
     untrusted_pool: ExtractionPool  # for selectors that came through the API
+    pdf_pool: ExtractionPool  # a PDF may take many seconds, which no page should wait for
     request_counter: RequestCounter
     job_logs: JobLogs
     memory: MemoryMonitor
@@ -81,8 +82,9 @@ async def open_engine(
         heartbeat = Heartbeat(database, coordination, settings.worker_timeout)
         negotiator = LimitNegotiator(network.limiters, database, coordination, heartbeat.id)
         pool, untrusted_pool = ExtractionPool(), ExtractionPool(time_limit=UNTRUSTED_TIME_LIMIT, max_processes=1)
-        stack.push_async_callback(pool.close)
-        stack.push_async_callback(untrusted_pool.close)
+        pools = (pool, untrusted_pool, ExtractionPool(max_processes=2))
+        for each in pools:
+            stack.push_async_callback(each.close)
         request_counter, job_logs = RequestCounter(database), JobLogs(database, coordination)
         stack.enter_context(job_logs.listening())
         memory = MemoryMonitor(database, network.browsers, settings.memory, sampler, heartbeat.id)
@@ -93,7 +95,7 @@ async def open_engine(
         await heartbeat.beat()
         try:
             await memory.sample()
-            services = (coordination, network, heartbeat, pool, untrusted_pool, request_counter, job_logs, memory)
+            services = (coordination, network, heartbeat, *pools, request_counter, job_logs, memory)
             engine = Engine(stop, environment, database, *services)
             async with (
                 in_background(heartbeat.keep_alive(), heartbeat.keep_reaping(), heartbeat.keep_polling()),
