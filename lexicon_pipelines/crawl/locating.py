@@ -11,9 +11,10 @@ from lexicon_pipelines.base.tasks import in_background
 from lexicon_pipelines.config.plan import Plan
 from lexicon_pipelines.config.settings import Browser, Fault
 from lexicon_pipelines.config.targets import parse_target
+from lexicon_pipelines.extract.page import is_pdf
 from lexicon_pipelines.net.addresses import Resolver, SiteHosts, is_public, private_target_message
 from lexicon_pipelines.net.browser.pool import BrowserPool
-from lexicon_pipelines.net.downloads import PAGE, Download, is_html
+from lexicon_pipelines.net.downloads import PAGE_OR_PDF, Download, is_html
 from lexicon_pipelines.net.fetcher import Fetcher, Network
 from lexicon_pipelines.net.limiters import Limit, Limiters, Share
 from lexicon_pipelines.net.messages import FetchError, RefusedError, RequestOptions, Response
@@ -74,7 +75,7 @@ async def _is_private(network: Network, plan: Plan, address: urls.UrlParts) -> b
 
 
 async def fetch_page(plan: Plan, browser: Browser) -> tuple[Response, bytes]:
-    """Download the HTML page that the plan's target names."""
+    """Download the HTML page or the PDF that the plan's target names."""
     resolver = Resolver()
     async with AiohttpTransport(resolver) as transport, aclosing(BrowserPool(browser)) as browsers:
         if plan.settings.render:
@@ -85,14 +86,14 @@ async def fetch_page(plan: Plan, browser: Browser) -> tuple[Response, bytes]:
             url = parse_target(plan.targets[0]).at(fetcher.hosts.origin)
             try:
                 await fetcher.check_allowed(url)
-                download = await fetcher.download(url, PAGE, RequestOptions(renders=plan.settings.render))
+                download = await fetcher.download(url, PAGE_OR_PDF, RequestOptions(renders=plan.settings.render))
             except (FetchError, RefusedError) as error:
                 if not (isinstance(error, BotWallError) and error.response and error.response.status // 100 == 2):
                     raise SiteError(f"{url}: {error}") from None
                 download = Download(error.response, BytesIO(error.body))  # the user wants to see what the crawler gets
     with download.body as body:
         html = body.read()
-    if not is_html(download.response, html):
+    if not (is_html(download.response, html) or is_pdf(html, download.response.headers)):
         raise SiteError(f"{url} is not an HTML page, but {download.response.media_type or 'a file of no stated type'}")
     return download.response, html
 

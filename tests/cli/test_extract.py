@@ -30,10 +30,10 @@ def test_a_saved_page_takes_its_rules_from_the_given_url(lexicon, site, tmp_path
 
 
 def test_what_is_no_page_is_named(lexicon, site):
-    site["/report"] = Reply(b"%PDF-1.7", content_type="application/pdf")
+    site["/report"] = Reply(b"PK", content_type="application/zip")
     assert "no such file" in lexicon.run("extract", "absent.html", status=2).stderr
     assert "HTTP 404" in lexicon.run("extract", site.url("/absent"), status=1).stderr
-    assert "application/pdf" in lexicon.run("extract", site.url("/report"), status=1).stderr
+    assert "application/zip" in lexicon.run("extract", site.url("/report"), status=1).stderr
 
 
 def test_a_field_that_nothing_matches_is_null(lexicon, tmp_path):
