@@ -1,6 +1,7 @@
 """Turns a page into its main content: text, Markdown and chunks, all from one choice of what that is."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import turbohtml
@@ -62,6 +63,16 @@ def _pdf_roots(page: Page) -> dict[str, turbohtml.Element]:
     return {anchor: body for anchor, body in bodies.items() if body is not None}
 
 
+def _pdf_sections(page: Page) -> Iterator[Section]:
+    room = MAX_PDF_CHARS
+    for anchor, root in page.cached(_pdf_roots).items():
+        for section in to_sections(root, page):
+            if len(section.markdown) > room:
+                return
+            room -= len(section.markdown) + 2
+            yield replace(section, anchor=anchor)
+
+
 def _text(page: Page) -> str:
     if page.is_pdf:
         return "\n".join(filter(None, map(to_text, page.cached(_pdf_roots).values())))[:MAX_PDF_CHARS]
@@ -72,7 +83,6 @@ def _text(page: Page) -> str:
 def _sections(page: Page) -> list[Section]:
     has_text = page.cached(_text)  # first, since `to_sections` may change the tree
     if page.is_pdf:
-        roots = page.cached(_pdf_roots)
-        return [replace(section, anchor=anchor) for anchor in roots for section in to_sections(roots[anchor], page)]
+        return list(_pdf_sections(page))
     root = page.cached(_root)
     return to_sections(root, page) if has_text and root is not None else []

@@ -217,7 +217,7 @@ def _bookmarked(lines: Sequence[Line], bookmarks: Sequence[Bookmark]) -> _Headin
     spans = defaultdict(list)
     for start in range(min(len(lines), _MAX_LINES_PER_PAGE) if bookmarks else 0):
         for stop in range(start + 1, min(start + _MAX_HEADING_LINES, len(lines)) + 1):
-            for spelling in _spellings(" ".join(line.text for line in lines[start:stop])):
+            for spelling in _spellings(*(line.text for line in lines[start:stop])):
                 spans[spelling].append(range(start, stop))
     found: _Headings = {}
     taken: set[int] = set()
@@ -236,8 +236,8 @@ def _rank(lines: Sequence[Line]) -> tuple[float, int]:
     return (lines[-1].size if is_one_heading else 0), len(lines)
 
 
-def _spellings(title: str) -> set[str]:
-    number = _SECTION_NUMBER.match(title)
+def _spellings(first_line: str, *others: str) -> set[str]:
+    title, number = " ".join((first_line, *others)), _SECTION_NUMBER.match(f"{first_line} ")
     return {letters(title), letters(title[number.end() :]) if number else ""} - {""}
 
 

@@ -23,7 +23,6 @@ import pypdfium2.raw as raw
 _INFO_KEYS = ("Title", "Author", "Subject", "Keywords", "CreationDate", "ModDate")
 _MAX_VALUE_CHARS = 10_000
 _MAX_BOOKMARKS = 20_000
-_TRAILER_BYTES = 2048
 _WATCH_INTERVAL = 0.02
 _HYPHEN = "\x02"  # what PDFium puts in place of a hyphen and the line break after it
 _LINE = re.compile(r"[^\s\x02](?:[^\r\n\x02]*[^\s\x02])?\x02?")
@@ -52,7 +51,8 @@ def _watch(max_seconds: float, max_bytes: float) -> NoReturn:
 
 def _read(body: bytes, max_pages: int, max_chars: int) -> NoReturn:
     """Read pages until `max_chars` is reached. With 0, stop after the first page that has text."""
-    is_cut = b"%%EOF" not in body.rstrip(b"\0")[-_TRAILER_BYTES:]
+    end = body.rfind(b"%%EOF")  # scripts often print more after it
+    is_cut = end < 0 or body.find(b" 0 obj", end) >= 0
     try:
         document = pdfium.PdfDocument(body)
     except pdfium.PdfiumError as error:
