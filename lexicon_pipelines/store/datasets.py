@@ -1,7 +1,7 @@
 """The tables that users get. Their files, their export and `lexicon forget` all follow from `DATASETS`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -151,6 +151,7 @@ CHUNKS = Dataset(
     where=(~IS_GONE,),
 )
 DATASETS = [PAGES, SITEMAPS, CHUNKS]
+MARKDOWN_PAGES = replace(PAGES, where=(PageRow.markdown_digest.is_not(None), ~IS_GONE))  # for the Markdown export
 
 
 @dataclass(frozen=True)
