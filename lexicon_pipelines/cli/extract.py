@@ -9,13 +9,15 @@ import click
 
 from lexicon_pipelines.base.compression import GZIP_MAGIC, DecompressionError, TooLargeError, gunzip
 from lexicon_pipelines.base.errors import ConfigError
+from lexicon_pipelines.base.escaping import for_terminal
 from lexicon_pipelines.base.limits import MAX_PAGE_BYTES, MEGABYTE
 from lexicon_pipelines.cli.crawl import config_option
-from lexicon_pipelines.cli.terminal import emit_json
+from lexicon_pipelines.cli.terminal import emit, emit_json, say
 from lexicon_pipelines.config.environment import Environment, absolute
 from lexicon_pipelines.config.targets import parse_target
 from lexicon_pipelines.extract.extractors import run_extractors
 from lexicon_pipelines.extract.metadata import DECLARED_COLUMNS
+from lexicon_pipelines.extract.page import ExtractOptions, Page, Values
 
 _FIELDS = ("title", "description", "author", "date", "published_at", "language", "canonical_url", *DECLARED_COLUMNS)
 _NO_URL = "http://page.invalid/"
@@ -24,9 +26,17 @@ _NO_URL = "http://page.invalid/"
 @click.command()
 @click.argument("source", metavar="FILE_OR_URL")
 @click.option("--url", metavar="URL", help="The URL of a saved page, for rules, relative links and dates.")
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["json", "markdown", "text"]),
+    default="json",
+    show_default=True,
+    help="The fields as JSON, or the main content.",
+)
 @config_option
-def extract(source: str, url: str | None, config_file: str | None) -> None:
-    """Show one page's fields, and the source of each. A FILE of - is standard input."""
+def extract(source: str, url: str | None, output_format: str, config_file: str | None) -> None:
+    """Show the fields of one page or PDF and the source of each, or its main content. A FILE of - is standard input."""
     from lexicon_pipelines.config.loading import load_config
     from lexicon_pipelines.crawl.planning import CrawlRequest, KnownSite, Origin, resolve_plan
     from lexicon_pipelines.crawl.rules import PageRules
@@ -52,7 +62,24 @@ def extract(source: str, url: str | None, config_file: str | None) -> None:
 
     rules = PageRules(config.settings.for_site(target.key), config.settings.metadata_rules)
     options = rules.for_page(target.url, final_url).options
-    values = run_extractors(html, final_url if url or is_url else "", headers, options)
+    page_url = final_url if url or is_url else ""
+    if output_format == "json":
+        _print_fields(run_extractors(html, page_url, headers, options), options)
+    else:
+        _print_content(Page(html, page_url, headers, options), output_format)
+
+
+def _print_content(page: Page, output_format: str) -> None:
+    from lexicon_pipelines.extract.content import read_content
+
+    content = read_content(page)
+    if text := content.markdown if output_format == "markdown" else content.text:
+        emit([for_terminal(text), "\n"])  # also for a pipe, which often ends in a terminal
+    else:
+        say("The page has no main content.")
+
+
+def _print_fields(values: Values, options: ExtractOptions) -> None:
     names = (*_FIELDS, *(rule.field for rule in options.rules))
     shown = dict.fromkeys(names) | {name: values.get(name) for name in _FIELDS} | values["fields"]
     sources = {name: source for name, source in values["sources"].items() if shown.get(name) is not None}
