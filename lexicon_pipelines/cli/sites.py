@@ -1,4 +1,4 @@
-"""The commands about stored sites: `status`, `export`, `cancel`, `forget` and `env`."""
+"""The commands about stored sites: `status`, `cancel`, `forget` and `env`."""
 
 import difflib
 import shlex
@@ -42,26 +42,9 @@ def status(key: str | None, watch: bool, as_json: bool) -> None:
         config = load_config(environment.config_file) if environment.config_file else None
     except ConfigError as error:  # all else can still be shown
         say(f"No schedule runs until the config is fixed: {error}")
-    with _open_sites(environment, key) as (database, site_ids):
+    with open_sites(environment, key) as (database, site_ids):
         view = StatusView(database, environment.redis_url, next(iter(site_ids)) if key else None, config)
         asyncio.run(view.watch(as_json=as_json) if watch else view.show(as_json=as_json))
-
-
-@click.command()
-@click.argument("key", required=False)
-@click.option("--format", "file_format", type=click.Choice(["csv", "jsonl"]), required=True)
-@click.option("--table", default="pages", show_default=True, metavar="TABLE", help="Such as pages or sitemaps.")
-def export(key: str | None, file_format: str, table: str) -> None:
-    """Print a site's rows, or every site's, on stdout."""
-    from lexicon_pipelines.output.export import as_csv, as_jsonl, records
-    from lexicon_pipelines.store.datasets import DATASETS
-
-    tables = {dataset.name: dataset for dataset in DATASETS}
-    if table not in tables:
-        raise ConfigError(f"there is no table {table!r}; the tables are {', '.join(tables)}")
-    with _open_sites(Environment.read(), key) as (database, site_ids):
-        rows = records(database, site_ids, tables[table])
-        emit(as_csv(rows, tables[table]) if file_format == "csv" else as_jsonl(rows))
 
 
 @click.command()
@@ -74,7 +57,7 @@ def cancel(key: str) -> int:
     from lexicon_pipelines.store.reports import site_statuses
 
     environment = Environment.read()
-    with _open_sites(environment, key) as (database, site_ids):
+    with open_sites(environment, key) as (database, site_ids):
         [key] = site_ids
 
         async def set_flag() -> None:
@@ -108,7 +91,7 @@ def forget(key: str, yes: bool) -> int:
     from lexicon_pipelines.crawl.writing import forget_site, stored_data
 
     environment = Environment.read()
-    with _open_sites(environment, key) as (database, site_ids):
+    with open_sites(environment, key) as (database, site_ids):
         [(key, site_id)] = site_ids.items()
         rows, folders = database.read(stored_data, key, site_id)
         places = f" and its files in {', '.join(map(str, folders))}" if folders else ""
@@ -140,8 +123,8 @@ def open_database() -> "Database":
 
 
 @contextmanager
-def _open_sites(environment: Environment, name: str | None) -> Iterator[tuple["Database", dict[str, int]]]:
-    """Yield the database, and the id of the site with this KEY or target. With no name, yield every site's."""
+def open_sites(environment: Environment, *names: str | None) -> Iterator[tuple["Database", dict[str, int]]]:
+    """Yield the database, and the ids of the sites with these KEYs or targets. With no name, yield every site's."""
     from lexicon_pipelines.store import sites
     from lexicon_pipelines.store.database import Database, database_exists
 
@@ -149,11 +132,10 @@ def _open_sites(environment: Environment, name: str | None) -> Iterator[tuple["D
         raise ConfigError(f"nothing has been crawled in {environment.home}; start with `lexicon crawl`")
     with Database.open(environment) as database:
         known = database.read(sites.ids_by_key)
-        if name is not None:
-            key = parse_target(name).key
+        keys = [parse_target(name).key for name in names if name is not None]
+        for key in keys:
             if key not in known:
                 nearest = difflib.get_close_matches(key, known, n=1)
                 advice = f"did you mean {nearest[0]}?" if nearest else "`lexicon status` lists the sites"
                 raise ConfigError(f"{key} has not been crawled; {advice}")
-            known = {key: known[key]}
-        yield database, known
+        yield database, {key: known[key] for key in keys or known}

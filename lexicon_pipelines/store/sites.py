@@ -80,6 +80,11 @@ def html_page_count(connection: Connection, site_id: int) -> int:
     return connection.execute(select(func.count()).where(*fetched, PageRow.content_type == "text/html")).scalar_one()
 
 
+def has_markdown(connection: Connection, site_id: int) -> bool:
+    found = select(PageRow.id).where(PageRow.site_id == site_id, PageRow.markdown_digest.is_not(None))
+    return connection.scalar(found.limit(1)) is not None
+
+
 def rewind_segment(connection: Connection, site_id: int, number: int, current: datetime, earlier: datetime) -> None:
     """Reset the version of a segment whose changes cancelled out, so that its existing files count as fresh."""
     unchanged_since = (SegmentRow.site_id == site_id, SegmentRow.number == number, SegmentRow.version == current)
