@@ -273,6 +273,7 @@ class PageRow(Base):
     etag: Mapped[str | None]
     last_modified: Mapped[str | None]
     rules_digest: Mapped[str | None]
+    raw_page: Mapped[dict[str, Any] | None]  # see crawl/raw_pages.py
     added_columns: Mapped[str | None]  # the extracted columns that it has beyond those of 1.0; see changes.py
     text_digest: Mapped[bytes | None]  # the text itself is in a table of its own
     markdown_digest: Mapped[bytes | None]

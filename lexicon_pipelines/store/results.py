@@ -15,7 +15,7 @@ from lexicon_pipelines.extract.published import RELATIVE_DATE
 from lexicon_pipelines.extract.simhash import MainText
 from lexicon_pipelines.store import batches, crawls, datasets, duplicates, rule_matches, sites, statements, steps
 from lexicon_pipelines.store.batches import StoredPage
-from lexicon_pipelines.store.changes import EXTRACTED_COLUMNS, PageUpdate, extracted_values, record_change
+from lexicon_pipelines.store.changes import EXTRACTED_COLUMNS, Change, PageUpdate, extracted_values, record_change
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.models import FetchRow, PageRow, WorkerRow
 from lexicon_pipelines.store.statements import MANY
@@ -50,6 +50,7 @@ class Content:
     etag: str | None
     last_modified: str | None
     rules_digest: str
+    raw_page: dict[str, Any] | None = None  # describes the file that `store_html` has kept
 
     @property
     def main_text(self) -> MainText | None:
@@ -58,6 +59,11 @@ class Content:
     @property
     def markdown(self) -> str | None:
         return self.values.get("markdown")
+
+    @property
+    def text_length(self) -> int:
+        copies = 2 if self.values.get("chunks") else 1
+        return len(self.main_text.text) + copies * len(self.markdown or "") if self.main_text else 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,10 +80,7 @@ class PageResult:
 
     @property
     def text_length(self) -> int:
-        if not (self.content and self.content.main_text):
-            return 0
-        copies = 2 if self.content.values.get("chunks") else 1
-        return len(self.content.main_text.text) + copies * len(self.content.markdown or "")
+        return self.content.text_length if self.content else 0
 
 
 def save(
@@ -90,29 +93,17 @@ def save(
     results = [(token, r) for token, r in results if token in workers and stored[r.page.id].settled_in != crawl.id]
 
     updates = [_update(result, stored[result.page.id], crawl.id) for _, result in results]
-    changes = record_change(connection, crawl.site_id, updates, moment)
+    changes = _save_pages(connection, crawl, [result for _, result in results], updates, moment)
 
     counts: Counter[str] = Counter()
     pages_by_worker: Counter[str] = Counter()
-    new_texts, to_check = {}, []
     for (token, result), update, changed in zip(results, updates, changes, strict=True):
         if result.status is not PageStatus.PENDING:
             counts["settled"] += 1
             counts["new" if update.before.status == PageStatus.PENDING else "changed" if changed else "unchanged"] += 1
             counts["failed"] += result.status is PageStatus.FAILED
             pages_by_worker[workers[token]] += 1
-        if (content := result.content) and ("text_digest" in changed or _has_other_markdown(update)):
-            new_texts[result.page.id] = content.main_text, content.markdown, update.values.get("fetched_at", moment)
-        elif update.before.text_digest and _may_have_gone_or_moved(result, update):
-            to_check.append(result.page.id)
-    if new_texts:
-        duplicates.replace_texts(connection, crawl.site_id, new_texts)
-    duplicates.queue_checks(connection, to_check)
     rule_matches.count_misses(connection, crawl.id, updates)
-    if extracted := {result.page.id: result.content.values for _, result in results if result.content}:
-        datasets.replace_rows(connection, extracted)
-        if crawl.plan.follows_links:
-            steps.save_links(connection, {page: found.get("links_to_follow", ()) for page, found in extracted.items()})
 
     history = [_history_row(crawl.id, result.page.url, attempt) for _, result in results for attempt in result.attempts]
     statements.insert_many(connection, FetchRow, history)
@@ -122,6 +113,39 @@ def save(
         statements.increase(connection, WorkerRow, worker_id, {"pages": pages})
     if finished:
         batches.finish(connection, finished)
+
+
+def save_contents(connection: Connection, crawl: CrawlRecord, contents: Sequence[tuple[StoredPage, Content]]) -> int:
+    """Store what was extracted without a request, and return the number of pages that have changed."""
+    moment = sites.tick(connection, crawl.site_id)
+    stored = {row.id: row for row in connection.execute(_STORED, {"many": [page.id for page, _ in contents]}).all()}
+    results = [PageResult(page, PageStatus(page.status), content=content) for page, content in contents]
+    updates = [
+        PageUpdate(stored[page.id], _content_columns(content, stored[page.id]) | {"fetched_at": page.fetched_at})
+        for page, content in contents
+    ]
+    return sum(map(bool, _save_pages(connection, crawl, results, updates, moment)))
+
+
+def _save_pages(
+    connection: Connection, crawl: CrawlRecord, results: list[PageResult], updates: list[PageUpdate], moment: datetime
+) -> list[dict[str, Change]]:
+    """Write the pages' rows, with their texts and their rows in other tables. Return the changes of each."""
+    changes = record_change(connection, crawl.site_id, updates, moment)
+    new_texts, to_check = {}, []
+    for result, update, changed in zip(results, updates, changes, strict=True):
+        if (content := result.content) and ("text_digest" in changed or _has_other_markdown(update)):
+            new_texts[result.page.id] = content.main_text, content.markdown, update.values.get("fetched_at", moment)
+        elif update.before.text_digest and _may_have_gone_or_moved(result, update):
+            to_check.append(result.page.id)
+    if new_texts:
+        duplicates.replace_texts(connection, crawl.site_id, new_texts)
+    duplicates.queue_checks(connection, to_check)
+    if extracted := {result.page.id: result.content.values for result in results if result.content}:
+        datasets.replace_rows(connection, extracted)
+        if crawl.plan.follows_links:
+            steps.save_links(connection, {page: found.get("links_to_follow", ()) for page, found in extracted.items()})
+    return changes
 
 
 def _update(result: PageResult, before: Any, crawl_id: int) -> PageUpdate:
@@ -148,19 +172,25 @@ def _update(result: PageResult, before: Any, crawl_id: int) -> PageUpdate:
         }
         if final_url not in (None, result.page.final_url):  # validators hold only for the URL that sent them
             values |= {"etag": None, "last_modified": None}
-    if content := result.content:
-        values |= extracted_values(content.values) | {
-            "content_type": content.content_type,
-            "etag": content.etag,
-            "last_modified": content.last_modified,
-            "rules_digest": content.rules_digest,
-            "columns_from_rules": rule_matches.columns_from_rules(content.values),
-        }
-        if content.values.get("sources", {}).get("date") == RELATIVE_DATE and before.date:
-            values |= {"date": before.date, "published_at": before.published_at}  # an age only gets vaguer
-        if content.main_text or before.text_digest:
-            values |= duplicates.text_columns(content.main_text, content.markdown)
+    if result.content:
+        values |= _content_columns(result.content, before)
     return PageUpdate(before, values, shows_in_files=bool(result.attempts) or result.error != before.error)
+
+
+def _content_columns(content: Content, before: Any) -> dict[str, Any]:
+    values = extracted_values(content.values) | {
+        "content_type": content.content_type,
+        "etag": content.etag,
+        "last_modified": content.last_modified,
+        "rules_digest": content.rules_digest,
+        "raw_page": content.raw_page,
+        "columns_from_rules": rule_matches.columns_from_rules(content.values),
+    }
+    if content.values.get("sources", {}).get("date") == RELATIVE_DATE and before.date:
+        values |= {"date": before.date, "published_at": before.published_at}  # an age only gets vaguer
+    if content.main_text or before.text_digest:
+        values |= duplicates.text_columns(content.main_text, content.markdown)
+    return values
 
 
 def _may_be_taken_back(result: PageResult) -> bool:

@@ -8,6 +8,7 @@ down_revision = "0009"
 
 
 def upgrade() -> None:
+    op.add_column("lexicon_pages", sa.Column("raw_page", sa.JSON(none_as_null=True), nullable=True))
     op.add_column("lexicon_pages", sa.Column("word_count", sa.Integer(), nullable=True))
     op.add_column("lexicon_pages", sa.Column("markdown_digest", sa.LargeBinary(), nullable=True))
     op.add_column("lexicon_texts", sa.Column("markdown", sa.Text(), nullable=True))
@@ -29,3 +30,4 @@ def downgrade() -> None:
     op.drop_column("lexicon_texts", "markdown")
     op.drop_column("lexicon_pages", "markdown_digest")
     op.drop_column("lexicon_pages", "word_count")
+    op.drop_column("lexicon_pages", "raw_page")
