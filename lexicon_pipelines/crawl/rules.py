@@ -14,6 +14,7 @@ SelectorsByField = Mapping[str, Sequence[str]]
 
 # These keys of a step are in stored digests. A new one belongs there only when it differs from its default.
 _STEP_KEYS_IN_A_DIGEST = {"method", "http_method", "headers", "body", "wait_for", "fields", "documents", "required"}
+DIGEST_LENGTH = 16  # in a row, the digest of a step's input follows it
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,15 @@ class PageRules:
         return self._by_patterns[patterns]
 
 
+def request_digest(step: Step) -> str:
+    """Hash what a raw page cannot make up for: the step's request, its documents, and the fields from its input."""
+    return _digest((), [step.model_dump_json(include=_STEP_KEYS_IN_A_DIGEST - {"required"}, exclude_defaults=True)])
+
+
 def _rules(selectors: SelectorsByField, origin: str) -> tuple[Rule, ...]:
     return tuple(Rule(field, selector, origin) for field in selectors for selector in selectors[field])
 
 
 def _digest(rules: Iterable[Rule], settings: list[str]) -> str:
     parts = [*sorted(((rule.field, rule.selector) for rule in rules), key=lambda pair: pair[0]), *settings]
-    return hashlib.blake2b(repr(parts).encode(), digest_size=8).hexdigest() if parts else ""
+    return hashlib.blake2b(repr(parts).encode(), digest_size=DIGEST_LENGTH // 2).hexdigest() if parts else ""

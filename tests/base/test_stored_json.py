@@ -7,6 +7,7 @@ from lexicon_pipelines.base.errors import StoreError
 from lexicon_pipelines.base.stored_json import JsonFormat
 from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.config.plan import OPTIONS_FORMAT, PLAN_FORMAT, CrawlOptions
+from lexicon_pipelines.crawl.raw_pages import RAW_PAGE_FORMAT
 from lexicon_pipelines.jobs.websites import DEFINITION_FORMAT
 from lexicon_pipelines.sources.listings import POSITION_FORMAT
 from lexicon_pipelines.store.crawls import SCOPE_FORMAT
@@ -45,7 +46,9 @@ def test_a_plan_with_more_keys_at_any_depth_is_the_same_plan():
     assert PLAN_FORMAT.load(stored).model_dump() == plan.model_dump()
 
 
-@pytest.mark.parametrize("stored", [PLAN_FORMAT, OPTIONS_FORMAT, SCOPE_FORMAT, POSITION_FORMAT, DEFINITION_FORMAT])
+@pytest.mark.parametrize(
+    "stored", [PLAN_FORMAT, OPTIONS_FORMAT, SCOPE_FORMAT, POSITION_FORMAT, DEFINITION_FORMAT, RAW_PAGE_FORMAT]
+)
 def test_every_attribute_has_a_key(stored):
     attributes = getattr(stored.kind, "model_fields", None) or [each.name for each in fields(stored.kind)]
     assert sorted(stored.keys.values()) == sorted(attributes)
