@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,9 +12,11 @@ from functools import partial
 from lexicon_pipelines.base.compression import GZIP_MAGIC
 from lexicon_pipelines.base.errors import ErrorKind, SiteError, WaitTooLongError
 from lexicon_pipelines.base.limits import MAX_PAGE_BYTES
+from lexicon_pipelines.base.session_ids import without_session_id
 from lexicon_pipelines.config.plan import Plan
 from lexicon_pipelines.config.steps import Method, Step
 from lexicon_pipelines.crawl.outage import OutageDetector, WallDetector
+from lexicon_pipelines.crawl.raw_pages import RAW_PAGE_FORMAT, RawPage
 from lexicon_pipelines.crawl.rules import PageRules
 from lexicon_pipelines.extract.error_pages import ErrorPage, find_error_redirect, find_login_redirect
 from lexicon_pipelines.extract.extractors import extract_gzipped_response, extract_response
@@ -40,6 +42,7 @@ from lexicon_pipelines.store.states import PageStatus
 _MAX_SLOW_PAGES = 3
 _SMALL_BODY_BYTES = 512 * 1024
 
+_RAW_PAGE = "raw_page"
 _JSON = BodyOptions(MAX_PAGE_BYTES)
 _ENCODING_SUFFIX = re.compile(r'-(?:gzip|br)"$')
 
@@ -183,11 +186,14 @@ class PageFetcher:
                 attempts.append(_attempt(refusal.response))
             raise
         digest = rules.digest + step_digest
+        raw: RawPage | None = values.pop(_RAW_PAGE, None)
         if step_request:
+            own_fields = values["fields"]
             values["fields"] = await self._scraper.fields_of(step_request, page.url, values)
+            raw = raw and raw.of_step(step_request.step, [name for name in values["fields"] if name not in own_fields])
             if not self._scraper.retryable_documents.isdisjoint(values.get("documents", ())):
                 digest = ""  # which makes the page due again
-        return _content(response, dict.fromkeys(self._rules.columns) | values, digest)
+        return _content(response, dict.fromkeys(self._rules.columns) | values, digest, raw)
 
     def _check_response(self, page: StoredPage, response: Response, options: RequestOptions) -> None:
         """Raise if the status or the redirects show that the response is not the page."""
@@ -248,8 +254,10 @@ class PageFetcher:
             except ExtractionError:
                 await self._store(page, body, suffix)  # it shows why
                 raise
-            if not isinstance(values, ErrorPage):
+            if not isinstance(values, ErrorPage) and self._plan.settings.store_html:
                 await self._store(page, body, suffix)
+                final_url = None if response.url == page.url else without_session_id(response.url)
+                values[_RAW_PAGE] = RawPage.of(body, suffix, headers, final_url, is_rendered=self._plan.settings.render)
             return values
 
     async def _store(self, page: StoredPage, body: bytes, suffix: str) -> None:
@@ -289,16 +297,21 @@ def _attempt(response: Response | None, error: FetchError | None = None) -> Atte
     return Attempt(now, response.url, response.redirect_status, response.status, elapsed_ms, cache, cause)
 
 
-def _content(response: Response, values: Values, rules_digest: str) -> Content:
+def _content(response: Response, values: Values, rules_digest: str, raw: RawPage | None) -> Content:
+    headers, described = response.headers, RAW_PAGE_FORMAT.dump(raw) if raw else None
+    values = with_header_rules(values, headers)
+    etag, last_modified = _validator(headers.get("etag")), _validator(headers.get("last-modified"))
+    return Content(values, response.media_type or None, etag, last_modified, rules_digest, described)
+
+
+def with_header_rules(values: Values, headers: Mapping[str, str]) -> Values:
     """Add what the response's headers say to what was extracted from its body."""
-    headers = response.headers
     rules = header_rules(headers["x-robots-tag"]) if "x-robots-tag" in headers else ()
     if "noindex" in rules or "none" in rules:
         values["noindex"] = True
     if "nofollow" in rules or "none" in rules:
         values["links_to_follow"] = ()
-    etag, last_modified = _validator(headers.get("etag")), _validator(headers.get("last-modified"))
-    return Content(values, response.media_type or None, etag, last_modified, rules_digest)
+    return values
 
 
 def _validator(value: str | None) -> str | None:
