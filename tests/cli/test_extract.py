@@ -1,5 +1,6 @@
 import gzip
 
+from tests.support import pdfs
 from tests.support.site import Reply, page, redirect
 
 SHOP = page("Trowel | Shop", body='<h1>Trowel</h1><b class="price">14.50</b><i>Ada Smith</i>')
@@ -49,3 +50,22 @@ def test_a_field_that_nothing_matches_is_null(lexicon, tmp_path):
 def test_a_wall_is_shown_as_it_is(lexicon, site):
     site["/story"] = page("Just a moment...", body="<script>_cf_chl_opt = {}</script>")
     assert lexicon.run("extract", site.url("/story")).json["title"]["value"] == "Just a moment..."
+
+
+def test_the_main_content_is_printed_as_markdown_or_text(lexicon, site):
+    body = '<p>Elsewhere</p><div id=own><h2>Care</h2><p>Oil <a href="oil">it</a>.\x1b[2J</p><p class=ad>Buy</p></div>'
+    site["/shop/trowel"] = page("Trowel", body=body)
+    lexicon.configure({"content_selector": "#own", "content_exclude": [".ad"]})
+    markdown, text = (
+        lexicon.run("extract", site.url("/shop/trowel"), "--format", name).stdout for name in ("markdown", "text")
+    )
+    assert markdown.startswith(f"## Care\n\nOil [it]({site.url('/shop/oil')}).")
+    assert text.startswith("Care\nOil it.")
+    assert not any(unwanted in markdown + text for unwanted in ("Elsewhere", "Buy", "\x1b"))
+
+
+def test_a_pdf_is_printed_and_an_empty_page_is_named(lexicon, tmp_path):
+    (tmp_path / "report.pdf").write_bytes(pdfs.pdf(pdfs.lines("The harvest was good.")))
+    assert lexicon.run("extract", "report.pdf", "--format", "text").stdout == "The harvest was good.\n"
+    empty = lexicon.run("extract", "-", "--format", "markdown")
+    assert (empty.stdout, empty.stderr) == ("", "The page has no main content.\n")
