@@ -105,7 +105,18 @@ def remove_files(files: Iterable[Location], check_lease: CheckLease) -> None:
 
 
 def save_page(folder: SiteFolder, url: str, body: bytes, suffix: str) -> None:
-    replace_file(folder.table(RAW) / f"{_digest(url)}{suffix}", lambda stream: stream.write(body), lambda: None)
+    replace_file(_page_file(folder, url, suffix), lambda stream: stream.write(body), lambda: None)
+
+
+def load_page(folder: SiteFolder, url: str, suffix: str) -> bytes | None:
+    file = _page_file(folder, url, suffix)
+    with access(file, "read") as storage, suppress(FileNotFoundError):
+        return storage.read_bytes(file)
+    return None
+
+
+def _page_file(folder: SiteFolder, url: str, suffix: str) -> Location:
+    return folder.table(RAW) / f"{_digest(url)}{suffix}"
 
 
 def save_document(folder: SiteFolder, url: str, body: BinaryIO) -> str:

@@ -49,6 +49,8 @@ class Storage(Protocol[_Location]):
     def read(self, file: _Location) -> pa.Table:
         """Return the rows of one version of the file, or raise. The caller needs no lease."""
 
+    def read_bytes(self, file: _Location) -> bytes: ...
+
     def replace(self, file: _Location, write: Write, check_lease: CheckLease) -> None:
         """Replace the file atomically."""
 
@@ -113,6 +115,9 @@ class _Disk:
         with self.open(file) as stored:
             return stored.read()
 
+    def read_bytes(self, file: Path) -> bytes:
+        return file.read_bytes()
+
     def replace(self, file: Path, write: Write, check_lease: CheckLease) -> None:
         temp_file = file.with_name(_temp_name(file.name))
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -167,6 +172,10 @@ class _Bucket:
         """Read in one request, since several could get different versions. A replacement can still cut it short."""
         with self.store.files.open_input_file(file.path) as stream:
             return pq.ParquetFile(stream.read_buffer()).read()
+
+    def read_bytes(self, file: ObjectUrl) -> bytes:
+        with self.store.files.open_input_file(file.path) as stream:
+            return bytes(stream.read())
 
     def replace(self, file: ObjectUrl, write: Write, check_lease: CheckLease) -> None:
         with SpooledTemporaryFile(_MAX_DIRECT_UPLOAD_BYTES) as spool:

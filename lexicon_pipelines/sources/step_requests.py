@@ -198,6 +198,12 @@ async def step_requests_for(
     return {page_id: StepRequest(step, values, data) for page_id, data in inputs.items()}
 
 
+def check_required(step: Step, values: Values) -> None:
+    found = values | {"documents": None} | values["fields"]  # a document counts only once it is saved
+    if missing := [name for name in step.required if not found.get(name)]:
+        raise ExtractionError(f"the page lacks the required {', '.join(missing)}")
+
+
 class Scraper:
     """Completes the rows of a scrape step with their custom fields and documents."""
 
@@ -216,9 +222,7 @@ class Scraper:
         fields: dict[str, str] = (earlier or {}) | request.fields() | values["fields"]
         if paths := await self._save_documents(url, values.get("documents", ())):
             fields["documents"] = "; ".join(paths)
-        found = values | {"documents": None} | fields  # a document counts only once it is saved
-        if missing := [name for name in request.step.required if not found.get(name)]:
-            raise ExtractionError(f"the page lacks the required {', '.join(missing)}")
+        check_required(request.step, values | {"fields": fields})
         return fields
 
     async def _save_documents(self, page: str, documents: Sequence[str]) -> list[str]:

@@ -142,6 +142,15 @@ def take_over(connection: Connection, crawl: CrawlRecord, plan: Plan) -> CrawlRe
     return replace(crawl, plan=plan)
 
 
+def change_plan(connection: Connection, crawl: CrawlRecord, plan: Plan) -> None:
+    """Give a site's last crawl the settings that the next one is to keep. Its batches are of no use with others."""
+    take_over(connection, crawl, plan)
+    if plan.fingerprint != crawl.plan.fingerprint and (crawl.outcome is None or plan.workers != crawl.plan.workers):
+        connection.execute(delete(BatchRow).where(BatchRow.crawl_id == crawl.id))
+        ending = {"site": crawl.site_id, "outcome": Outcome.SUPERSEDED, "ended_at": now(connection)}
+        connection.execute(_SUPERSEDE.where(CrawlRow.id == crawl.id), ending)
+
+
 def advance(connection: Connection, crawl_id: int, phase: Phase, /, **values: Any) -> None:
     """Move a crawl on to a phase. It never moves back, which a planner that resumes late would otherwise cause."""
     earlier = list(Phase)[: list(Phase).index(phase)]

@@ -54,6 +54,8 @@ def test_the_manual_has_every_key_of_the_json(lexicon, site):
     sitemaps = lexicon.run("sitemaps", "list", "--json").json
     fields = lexicon.run("extract", site.url("/p/0")).json
     printed |= {*sitemaps, *sitemaps["items"][0], *fields, *fields["title"]}
+    reextracted = lexicon.run("reextract", "--json").json
+    printed |= {*reextracted, *reextracted["sites"][site.key]}
 
     manual = (Path(__file__).parents[2] / "docs/commands.md").read_text().partition("## JSON")[2].partition("\n## ")[0]
     assert printed <= set(re.findall(r"`(\w+)`", manual))
