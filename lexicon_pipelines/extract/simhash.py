@@ -1,11 +1,17 @@
 """Computes 64-bit fingerprints of texts. Two differ in few bits when their texts differ in few words."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 BITS = 64
 MAX_DIFFERING_BITS = 3  # 61 of 64 is the lowest similarity above 95%
+
+_HASHER = hashlib.blake2b(digest_size=BITS // 8)
 
 
 @dataclass(frozen=True)
@@ -14,16 +20,22 @@ class MainText:
     fingerprint: int | None  # None for a text that is too short to be called a duplicate
 
 
-def simhash(weights: Mapping[str, float]) -> int:
+def simhash(words: Iterable[str], weights: "ArrayLike") -> int:
     """Return a fingerprint in which each bit is the weighted vote of that bit in the words' hashes."""
     import numpy  # `store` imports this module, and most crawls never hash a text
 
-    hashes = b"".join(hashlib.blake2b(word.encode(), digest_size=BITS // 8).digest() for word in weights)
+    hashes = b"".join(map(_hash, words))
     bits = numpy.unpackbits(numpy.frombuffer(hashes, numpy.uint8)).reshape(-1, BITS)
     # Whole numbers, so that the sums are the same on every machine.
-    votes = numpy.array([round(100 * weight) for weight in weights.values()], numpy.int64)
+    votes = numpy.multiply(100, weights).round().astype(numpy.int64)
     in_favour = numpy.einsum("w,wb->b", votes, bits)
     return int.from_bytes(numpy.packbits(2 * in_favour > votes.sum()).tobytes())
+
+
+def _hash(word: str) -> bytes:
+    hasher = _HASHER.copy()  # which is quicker than making one
+    hasher.update(word.encode())
+    return hasher.digest()
 
 
 def distance(one: int, other: int) -> int:

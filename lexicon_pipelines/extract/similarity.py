@@ -1,32 +1,24 @@
 """Tells whether two texts are duplicates by comparing their words, in any script and without their dates."""
 
-import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, compress, filterfalse, pairwise, repeat
 from typing import Literal
 
+import numpy
 import regex
 
 from lexicon_pipelines.extract.simhash import simhash
+from lexicon_pipelines.extract.tokens import PIECES_PER_WORD, is_piece, split_lines
 from lexicon_pipelines.extract.words import any_of, dates
 from lexicon_pipelines.extract.words.dates import ERAS, MONTHS, PERSIAN_MONTHS
 
-_IDEOGRAPH = r"[\p{Han}\p{Hiragana}\p{Katakana}ー]"
-_UNSPACED_LETTER = r"[[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]&&\p{L}]"
-# Thai and Lao write some vowels before their consonant, and some after it.
-_CLUSTER = rf"[เ-ไເ-ໄ]?{_UNSPACED_LETTER}[\p{{M}}ะาະາ]*"
-_SPACED_WORD = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_IDEOGRAPH}--{_UNSPACED_LETTER}]+"
-
-_TOKEN = regex.compile(f"{_SPACED_WORD}|{_IDEOGRAPH}|{_CLUSTER}", regex.V1)
-_PIECE = regex.compile(f"{_IDEOGRAPH}|{_UNSPACED_LETTER}", regex.V1)
 _INVISIBLE = regex.compile(r"\p{Cf}+")
+_MAY_BE_MARKS = re.compile(r"[^\0-\u02ff][^\0-\u02ff]{30}")  # far quicker to rule out
 _EXCESS_MARKS = regex.compile(r"([\p{M}\p{Grapheme_Extend}]{30})[\p{M}\p{Grapheme_Extend}]+")
 
-_PIECES_PER_WORD = 2  # about right for Chinese, Japanese and Thai alike
 _MIN_WORDS = 50
 _MIN_SENTENCE_WORDS = 8
 _LONG_WORD = 7  # letters
@@ -37,29 +29,12 @@ _COMPARED_AT_EACH_END = 20_000  # characters; texts are compared inside a transa
 
 def normalised(form: Literal["NFC", "NFKC"], text: str) -> str:
     """Normalise a text. That is quadratic in a letter's combining marks, so keep only the 30 Unicode calls safe."""
-    return unicodedata.normalize(form, _EXCESS_MARKS.sub(r"\1", text))
+    return unicodedata.normalize(form, _EXCESS_MARKS.sub(r"\1", text) if _MAY_BE_MARKS.search(text) else text)
 
 
 def fold(text: str) -> str:
     """Remove differences of case, width, composition and soft hyphens."""
     return normalised("NFKC", _INVISIBLE.sub("", text)).casefold()
-
-
-def tokens(folded: str) -> list[str]:
-    """Split a text into words or, in scripts without spaces, pieces of words: only a dictionary could do better."""
-    return _TOKEN.findall(folded)
-
-
-def is_piece(token: str) -> bool:
-    return not token.isascii() and _PIECE.match(token) is not None
-
-
-def word_count(found: Iterable[str]) -> float:
-    return sum(1 / _PIECES_PER_WORD if is_piece(token) else 1 for token in found)
-
-
-def count_words(text: str) -> int:
-    return round(word_count(tokens(text)))
 
 
 # These patterns are built with the functions above.
@@ -83,7 +58,8 @@ _THAI_DATE = rf"""
     | วัน(?:จันทร์|อังคาร|พุธ|พฤหัสบดี|ศุกร์|เสาร์|อาทิตย์)(?:ที่)?
     | (?:เวลา\ ?)?\d\d?[.:]\d\d\ ?น\. | \d\d?\ ?(?:นาที|ชั่วโมง|วัน)ที่(?:แล้ว|ผ่านมา)
 """
-_COMPACT_DATE = re.compile(f"{_THAI_DATE}|{_NUMERIC_DATE}|{_EAST_ASIAN_DATE}", re.VERBOSE)
+# Looking at the first character saves trying every form at every place.
+_COMPACT_DATE = re.compile(rf"(?=[\d(ก-๎一-鿿])(?:{_THAI_DATE}|{_NUMERIC_DATE}|{_EAST_ASIAN_DATE})", re.VERBOSE)
 
 # Other dates are found in a string with a letter for each word: Date, Month, Unit, Filler, Both of those two, Number.
 _UNITS, _FILLERS = set(fold(dates.UNITS).split()), set(fold(dates.FILLERS).split())
@@ -95,38 +71,47 @@ _KINDS = {
 }
 _NUMBER = re.compile(r"\d{1,4}(?:st|nd|rd|th|er|e|o)?")
 _YEAR = re.compile(r"(?:19|20)\d\d")
-_DATE = re.compile(r"[FB]{0,3}(?:(?:D|N[FB]?M(?:[FB]?N)?|M[FB]?(?:N{1,2}|D)|N[FB]?N(?=[FB]D)|N[UB])[FB]{0,3})+")
+_DATE = re.compile(r"(?!-)[FB]{0,3}(?:(?:D|N[FB]?M(?:[FB]?N)?|M[FB]?(?:N{1,2}|D)|N[FB]?N(?=[FB]D)|N[UB])[FB]{0,3})+")
 
 
 def words_without_dates(text: str) -> list[str]:
-    words = tokens(_COMPACT_DATE.sub(f" {_DATE_TOKEN} ", fold(text)))
-    kept: list[str] = []
-    start = 0
-    for date in _DATE.finditer("".join(map(_kind, words))):
-        kept += words[start : date.start()]
-        start = date.end()
-    return kept + words[start:]
+    return list(chain.from_iterable(_lines_without_dates(text)))
 
 
-def _kind(word: str) -> str:
-    if not word[0].isdigit():
-        return _KINDS.get(word, "-")
+def _lines_without_dates(text: str) -> list[list[str]]:
+    lines = split_lines(_COMPACT_DATE.sub(f" {_DATE_TOKEN} ", fold(text)))
+    distinct = set(chain.from_iterable(lines))
+    kinds = {word: _KINDS[word] for word in distinct & _KINDS.keys()}
+    kinds |= {word: _kind_of_number(word) for word in distinct if word[0].isdigit()}
+    needed = {word for word, kind in kinds.items() if kind in "DN"}  # every date has one of these
+    for words in lines:
+        if not needed.isdisjoint(words):
+            for date in reversed(list(_DATE.finditer("".join(map(kinds.get, words, repeat("-")))))):
+                del words[date.start() : date.end()]
+    return lines
+
+
+def _kind_of_number(word: str) -> str:
     return "D" if _YEAR.fullmatch(word) else "N" if _NUMBER.fullmatch(word) else "-"
 
 
 def fingerprint(text: str) -> int | None:
     """Return a text's simhash, or None if it is too short to be called a duplicate."""
-    lines = [(words, word_count(words)) for words in map(words_without_dates, text.splitlines())]
-    total = sum(count for _, count in lines)
-    if total < _MIN_WORDS:
+    lines = _lines_without_dates(text)
+    has_pieces = any(map(is_piece, set(filterfalse(str.isascii, chain.from_iterable(lines)))))
+    sizes = list(map(_word_count if has_pieces else len, lines))
+    if sum(sizes) < _MIN_WORDS:
         return None
     # Where there is prose, the short lines around it are labels, bylines and buttons, which differ between copies.
-    prose = [(words, count) for words, count in lines if count >= _MIN_SENTENCE_WORDS]
-    if sum(count for _, count in prose) >= _MIN_PROSE_SHARE * total:
-        lines = prose
-    counts = Counter(_terms([word for words, _ in lines for word in words]))
-    # By plain counts, the commonest words would give all texts of a language nearly the same fingerprint.
-    return simhash({term: math.sqrt(count) * _rarity(term) for term, count in counts.items()})
+    is_prose = [size >= _MIN_SENTENCE_WORDS for size in sizes]
+    if sum(compress(sizes, is_prose)) >= _MIN_PROSE_SHARE * sum(sizes):
+        lines = list(compress(lines, is_prose))
+    words = list(chain.from_iterable(lines))
+    counts = Counter(_terms(words) if has_pieces else words)
+    # By plain counts, the commonest words would give all texts of a language nearly the same fingerprint. They are
+    # short, so a term's length stands for its rarity.
+    lengths = [_LONG_WORD if is_piece(term) else len(term) for term in counts] if has_pieces else list(map(len, counts))
+    return simhash(counts, numpy.sqrt(list(counts.values())) * numpy.minimum(lengths, _LONG_WORD))
 
 
 def are_duplicates(one: str, other: str) -> bool:
@@ -142,9 +127,8 @@ def _terms(words: list[str]) -> list[str]:
     return [word + following if is_piece(word) else word for word, following in pairwise([*words, ""])]
 
 
-def _rarity(term: str) -> int:
-    """Estimate a term's rarity by its length, since the words that all texts share are short."""
-    return _LONG_WORD if is_piece(term) else min(len(term), _LONG_WORD)
+def _word_count(words: list[str]) -> float:
+    return sum(1 / PIECES_PER_WORD if is_piece(word) else 1 for word in words)
 
 
 @lru_cache(maxsize=2)  # an original is compared with one copy after another

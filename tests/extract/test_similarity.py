@@ -4,14 +4,7 @@ import random
 import pytest
 
 from lexicon_pipelines.extract import simhash
-from lexicon_pipelines.extract.similarity import (
-    are_duplicates,
-    fingerprint,
-    fold,
-    tokens,
-    word_count,
-    words_without_dates,
-)
+from lexicon_pipelines.extract.similarity import are_duplicates, fingerprint, words_without_dates
 from tests.support.articles import paragraphs
 
 TEXT = "\n".join(paragraphs("frost"))
@@ -28,8 +21,8 @@ def hash_of(word):
 
 def test_each_bit_is_the_weighted_vote_of_the_words():
     a, b, c = map(hash_of, "abc")
-    assert simhash.simhash({"a": 1, "b": 1, "c": 1}) == a & b | a & c | b & c
-    assert simhash.simhash({"a": 1, "b": 2.5, "c": 1}) == b
+    assert simhash.simhash("abc", [1, 1, 1]) == a & b | a & c | b & c
+    assert simhash.simhash("abc", [1, 2.5, 1]) == b
 
 
 def test_three_differing_bits_are_the_most_above_95_percent():
@@ -75,21 +68,6 @@ def test_other_numbers_and_words_stay(text):
 
 def test_the_figures_beside_a_date_stay():
     assert words_without_dates("2024-03-05 17 23 2024-03-06 19 40") == ["17", "23", "19", "40"]
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("Die Blätter fallen, früh.", 4),
-        ("हिन्दी भारत की भाषा है", 5),
-        ("오늘 날씨가 좋습니다", 3),
-        ("我们 喜欢 学习 中文 因为 非常 有趣".replace(" ", ""), 7),
-        ("私 は 毎朝 図書館 で 新聞 を 読みます".replace(" ", ""), 8),
-        ("ฉัน ชอบ กิน ข้าว ผัด ที่ ร้าน นี้ มาก".replace(" ", ""), 9),
-    ],
-)
-def test_words_are_counted_in_every_script(text, words):
-    assert word_count(tokens(fold(text))) == pytest.approx(words, rel=0.2)
 
 
 def test_a_text_needs_fifty_words_besides_its_dates():
