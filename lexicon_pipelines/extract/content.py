@@ -11,7 +11,8 @@ from lexicon_pipelines.extract.markdown import Section, prepare, to_sections, to
 from lexicon_pipelines.extract.markup import limit_attributes
 from lexicon_pipelines.extract.page import Page, Values
 from lexicon_pipelines.extract.simhash import MainText
-from lexicon_pipelines.extract.similarity import count_words, fingerprint
+from lexicon_pipelines.extract.similarity import fingerprint
+from lexicon_pipelines.extract.tokens import count_words
 
 
 @dataclass(frozen=True)
