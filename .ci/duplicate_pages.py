@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from lexicon_pipelines.base.charsets import to_utf8
 from lexicon_pipelines.config.environment import Environment
-from lexicon_pipelines.extract.main_text import read_main_text
+from lexicon_pipelines.extract.content import text_values
 from lexicon_pipelines.extract.page import Page
 from lexicon_pipelines.store.database import Database
 from tests.support.stored_sites import StoredSite
@@ -93,8 +93,8 @@ def main(folder):
     for label in map(json.loads, (folder / "labels.jsonl").read_text().splitlines()):
         name = label["file"]
         html = to_utf8(gzip.decompress((folder / name).read_bytes()))
-        originals[name] = read_main_text(Page(html, label["url"], IN_UTF8))
-        copies[name] = read_main_text(Page(changed_copy(html, random.Random(name)), label["url"], IN_UTF8))
+        originals[name] = text_values(Page(html, label["url"], IN_UTF8))["text"]
+        copies[name] = text_values(Page(changed_copy(html, random.Random(name)), label["url"], IN_UTF8))["text"]
 
     with tempfile.TemporaryDirectory() as home, Database.open(Environment(home=Path(home))) as database:
         first, second = StoredSite(database, "first.test"), StoredSite(database, "second.test")

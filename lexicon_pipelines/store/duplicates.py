@@ -18,7 +18,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, inser
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.extract import simhash
 from lexicon_pipelines.extract.simhash import MainText
-from lexicon_pipelines.store import schema, sites
+from lexicon_pipelines.store import schema, sites, statements
 from lexicon_pipelines.store.changes import PageUpdate, record_change
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.models import IS_GONE, DuplicateCheckRow, DuplicateRow, OriginalRow, PageRow, TextRow
@@ -38,11 +38,13 @@ _FLIPS = (0, *(1 << bit for bit in range(_BAND_BITS)))
 _VERSIONS = (
     select(TextRow.since, TextRow.page_id, TextRow.fingerprint, PageRow.url, PageRow.url_hash)
     .add_columns(case((PageRow.redirect_status.is_not(None), PageRow.final_url)), IS_GONE)
+    .add_columns(PageRow.text_digest, PageRow.word_count.is_(None))
     .join(PageRow)
     .where(TextRow.page_id.in_(bindparam("page_ids")), TextRow.fingerprint.is_not(None))
 )
 _TEXT = select(TextRow.text).where(TextRow.page_id == bindparam("page_id"))
-_NEXT_CHECK = select(DuplicateCheckRow.id, DuplicateCheckRow.page_id).order_by(DuplicateCheckRow.since).limit(1)
+_CHECKS = select(DuplicateCheckRow.id, DuplicateCheckRow.page_id).order_by(DuplicateCheckRow.since)
+_LINKS = select(DuplicateRow.page_id, DuplicateRow.original_id).where(DuplicateRow.page_id.in_(bindparam("page_ids")))
 _LOOK_UP = (
     select(OriginalRow.page_id, OriginalRow.upper_band, OriginalRow.lower_band)
     .where(or_(OriginalRow.upper_band.in_(bindparam("upper")), OriginalRow.lower_band.in_(bindparam("lower"))))
@@ -60,6 +62,14 @@ class _Version(NamedTuple):
     url_hash: bytes
     redirects_to: str | None
     is_gone: bool
+    text_digest: bytes
+    is_old: bool  # the text is from the extractor of 1.0, which counted no words
+
+
+class NewText(NamedTuple):
+    main_text: MainText | None
+    markdown: str | None
+    since: datetime | None  # None keeps the earlier text's, as when it is the extractor that has changed
 
 
 class _Match(NamedTuple):
@@ -75,29 +85,29 @@ def text_columns(main_text: MainText | None, markdown: str | None) -> dict[str, 
     return {"text_digest": hashlib.blake2b(encoded, digest_size=12).digest(), "text_bytes": size}
 
 
-def replace_texts(
-    connection: Connection, site_id: int, changed: Mapping[int, tuple[MainText | None, str | None, datetime]]
-) -> None:
-    """Save each page's new text, Markdown and fetch time, and queue its check. The caller has locked the site."""
-    earlier = select(TextRow.page_id, TextRow.fingerprint, TextRow.since).where(TextRow.page_id.in_(changed))
-    fingerprinted = {row.page_id: row for row in connection.execute(earlier) if row.fingerprint is not None}
-    connection.execute(delete(TextRow).where(TextRow.page_id.in_(changed)))
-
+def replace_texts(connection: Connection, site_id: int, changed: Mapping[int, NewText]) -> None:
+    """Save each page's new text, and queue its check. The caller has locked the site."""
+    removed = delete(TextRow).where(TextRow.page_id.in_(changed))
+    earlier = {
+        row.page_id: row
+        for row in connection.execute(removed.returning(TextRow.page_id, TextRow.fingerprint, TextRow.since))
+    }
     rows, checks = [], []
     for page_id, (main_text, markdown, since) in changed.items():
-        old, fingerprint = fingerprinted.get(page_id), main_text.fingerprint if main_text else None
-        if old and fingerprint is not None and simhash.is_near(old.fingerprint, fingerprint):
-            since = old.since  # a new date or a corrected word must not turn an original into a duplicate
+        old = earlier[page_id].fingerprint if page_id in earlier else None
+        new = main_text.fingerprint if main_text else None
+        # A new date or a corrected word must not turn an original into a duplicate.
+        if since is None or (old is not None and new is not None and simhash.is_near(old, new)):
+            since = earlier[page_id].since
         if main_text:
             texts = {"text": main_text.text, "markdown": markdown}
-            rows.append({"page_id": page_id, "fingerprint": fingerprint, "since": since, **texts})
-        if old or fingerprint is not None:
+            rows.append({"page_id": page_id, "fingerprint": new, "since": since, **texts})
+        if old is not None or new is not None:
             checks.append({"page_id": page_id, "since": since})
     if rows:
         connection.execute(insert(TextRow), rows)
-    if checks:
-        connection.execute(insert(DuplicateCheckRow), checks)
-    if fingerprinted:
+    statements.insert_many(connection, DuplicateCheckRow, checks)
+    if any(row.fingerprint is not None for row in earlier.values()):
         sites.mark_stale(connection, site_id)
 
 
@@ -125,16 +135,12 @@ def check_some(connection: Connection) -> bool:
     """Run some checks, and return whether any are left. The earliest fetched go first, so few results need fixing."""
     _lock_checks(connection)
     deadline = time.monotonic() + _MAX_TRANSACTION_SECONDS
-    matches: dict[int, _Match] = {}
-    for _ in range(_MAX_CHECKS_PER_TRANSACTION):
-        if not (check := connection.execute(_NEXT_CHECK).first()):
-            break
-        connection.execute(delete(DuplicateCheckRow).where(DuplicateCheckRow.id == check.id))
-        matches[check.page_id] = _find_original(connection, check.page_id)
-        if time.monotonic() > deadline:
-            break
-    if matches:
-        _save_matches(connection, matches)
+    if checks := connection.execute(_CHECKS.limit(_MAX_CHECKS_PER_TRANSACTION)).all():
+        batch = _Batch(connection, [check.page_id for check in checks])
+        batch.check_until(deadline)
+        done = [check.id for check in checks if check.page_id in batch.matches]
+        connection.execute(delete(DuplicateCheckRow).where(DuplicateCheckRow.id.in_(done)))
+        batch.save()
     return _has_queued_checks(connection)
 
 
@@ -151,31 +157,71 @@ def _lock_checks(connection: Connection) -> None:
 
 
 def _has_queued_checks(connection: Connection) -> bool:
-    return connection.execute(_NEXT_CHECK).first() is not None
+    return connection.execute(_CHECKS.limit(1)).first() is not None
 
 
-def _find_original(connection: Connection, page_id: int) -> _Match:
-    if _remove_original(connection, page_id):
-        _queue_duplicates(connection, DuplicateRow.original_id == page_id)
-    else:
-        connection.execute(delete(DuplicateRow).where(DuplicateRow.page_id == page_id))
-    if not (found := _versions(connection, [page_id])):
+class _Batch:
+    """Finds the originals of some pages, and then saves all results with a few statements."""
+
+    def __init__(self, connection: Connection, page_ids: list[int]) -> None:
+        self._connection = connection
+        self._page_ids = set(page_ids)
+        self._pages = _versions(connection, page_ids)
+        self._earlier_links = dict(connection.execute(_LINKS, {"page_ids": page_ids}).all())
+        self._indexed: dict[int, list[_Version]] = {}  # the originals near a fingerprint, outside of this batch
+        self._originals: list[_Version] = []
+        self._links: list[dict[str, int]] = []
+        self._displaced: set[_Version] = set()
+        self.matches = dict.fromkeys(self._page_ids - {page.page_id for page in self._pages}, _Match())
+
+    def check_until(self, deadline: float) -> None:
+        for page in self._pages:
+            self.matches[page.page_id] = self._find_original(page)
+            if time.monotonic() > deadline:
+                break
+
+    def save(self) -> None:
+        connection, checked = self._connection, list(self.matches)
+        connection.execute(delete(OriginalRow).where(OriginalRow.page_id.in_(checked)))
+        connection.execute(delete(DuplicateRow).where(DuplicateRow.page_id.in_(checked)))
+        _queue_duplicates(connection, DuplicateRow.original_id.in_(checked))
+        add_originals(connection, {page.page_id: page.fingerprint for page in self._originals})
+        statements.insert_many(connection, DuplicateRow, self._links)
+        checks = [{"page_id": page.page_id, "since": page.since} for page in self._displaced]
+        statements.insert_many(connection, DuplicateCheckRow, checks)
+        _save_matches(connection, self.matches)
+
+    def _find_original(self, page: _Version) -> _Match:
+        for other in self._candidates(page):
+            if not _are_duplicates(self._connection, page, other):
+                continue
+            if other < page and _has_moved_to(other, page):  # the new address takes the old one's place in the order
+                page = _move_before(self._connection, page, other)
+            if other < page:
+                self._links.append({"page_id": page.page_id, "original_id": other.page_id})
+                return _Match(other.url, simhash.similarity(page.fingerprint, other.fingerprint))
+            if not page.is_gone:  # the other page was saved sooner, but fetched later
+                self._displaced.add(other)
+        if not page.is_gone:
+            self._originals.append(page)
         return _Match()
-    [page] = found
 
-    for other in _candidates(connection, page):
-        if not _are_duplicates(connection, page, other):
-            continue
-        if other < page and _has_moved_to(other, page):  # the new address takes the old one's place in the order
-            page = _move_before(connection, page, other)
-        if other < page:
-            connection.execute(insert(DuplicateRow), {"page_id": page_id, "original_id": other.page_id})
-            return _Match(other.url, simhash.similarity(page.fingerprint, other.fingerprint))
-        if not page.is_gone:  # the other page was saved sooner, but fetched later
-            connection.execute(insert(DuplicateCheckRow), {"page_id": other.page_id, "since": other.since})
-    if not page.is_gone:
-        add_original(connection, page_id, page.fingerprint)
-    return _Match()
+    def _candidates(self, page: _Version) -> list[_Version]:
+        """Return near originals at other URLs. Fingerprints are compared again, as the index lags behind the queue."""
+        if page.fingerprint not in self._indexed:
+            near = [each for each in near_originals(self._connection, page.fingerprint) if each not in self._page_ids]
+            self._indexed[page.fingerprint] = _versions(self._connection, near[:_MAX_CANDIDATES])
+        candidates = [
+            other
+            for other in (*self._indexed[page.fingerprint], *self._originals)
+            if simhash.is_near(other.fingerprint, page.fingerprint)
+            and other.url_hash != page.url_hash  # the same URL in another site is the same page
+            and not other.is_gone
+            # Texts of two extractors make no new pair. One that exists may hold until both pages have been fetched.
+            and (other.is_old == page.is_old or other.page_id == self._earlier_links.get(page.page_id))
+        ]
+        candidates.sort(key=lambda other: simhash.distance(other.fingerprint, page.fingerprint))
+        return sorted(candidates[:_MAX_CANDIDATES])
 
 
 def _has_moved_to(old: _Version, new: _Version) -> bool:
@@ -191,18 +237,6 @@ def _move_before(connection: Connection, page: _Version, other: _Version) -> _Ve
     return page._replace(since=since)
 
 
-def _candidates(connection: Connection, page: _Version) -> list[_Version]:
-    """Return near originals at other URLs. Fingerprints are compared again, as the index lags behind queued checks."""
-    return [
-        other
-        for other in _versions(connection, near_originals(connection, page.fingerprint)[:_MAX_CANDIDATES])
-        # The same URL in another site is the same page.
-        if other.url_hash != page.url_hash
-        and not other.is_gone
-        and simhash.is_near(other.fingerprint, page.fingerprint)
-    ]
-
-
 def _versions(connection: Connection, page_ids: list[int]) -> list[_Version]:
     return sorted(map(_Version._make, connection.execute(_VERSIONS, {"page_ids": page_ids}))) if page_ids else []
 
@@ -210,6 +244,8 @@ def _versions(connection: Connection, page_ids: list[int]) -> list[_Version]:
 def _are_duplicates(connection: Connection, page: _Version, other: _Version) -> bool:
     from lexicon_pipelines.extract.similarity import are_duplicates
 
+    if page.text_digest == other.text_digest:
+        return True
     ours, theirs = (connection.scalar(_TEXT, {"page_id": each.page_id}) for each in (page, other))
     return ours is not None and theirs is not None and are_duplicates(ours, theirs)
 
@@ -252,11 +288,8 @@ def near_originals(connection: Connection, fingerprint: int) -> list[int]:
     return [page_id for distance, page_id in found if distance <= simhash.MAX_DIFFERING_BITS]
 
 
-def add_original(connection: Connection, page_id: int, fingerprint: int) -> None:
-    upper, lower = split_bands(fingerprint)
-    connection.execute(insert(OriginalRow), {"page_id": page_id, "upper_band": upper, "lower_band": lower})
-
-
-def _remove_original(connection: Connection, page_id: int) -> bool:
-    """Remove the page from the index, and return whether it was there."""
-    return bool(connection.execute(delete(OriginalRow).where(OriginalRow.page_id == page_id)).rowcount)
+def add_originals(connection: Connection, fingerprints: Mapping[int, int]) -> None:
+    """Add pages to the index, by their ids."""
+    bands = {page_id: split_bands(fingerprint) for page_id, fingerprint in fingerprints.items()}
+    rows = [{"page_id": page, "upper_band": upper, "lower_band": lower} for page, (upper, lower) in bands.items()]
+    statements.insert_many(connection, OriginalRow, rows)

@@ -266,6 +266,7 @@ class PageRow(Base):
     seen_in: Mapped[int]  # the crawl whose discovery last found it
     settled_in: Mapped[int | None]  # the crawl that last saved a result for it
     requested_in: Mapped[int | None]  # the crawl that last made a request for it
+    was_missing: Mapped[bool | None]  # its last clear answer, before this failure, was that it does not exist
     failures: Mapped[int | None]  # in a row, of the permanent kinds that sites often take back, such as a 404
     columns_from_rules: Mapped[str | None]  # such as the title, if a user's rule has found it
     fetched_lastmod: Mapped[dt.datetime | None]
@@ -279,11 +280,10 @@ class PageRow(Base):
     text_bytes: Mapped[int | None]  # of the text and the Markdown
 
 
-# An outage or a bot wall is none of these.
-IS_GONE = case(
-    (~PageRow.listed | PageRow.http_status.in_((404, 410)) | (PageRow.error_kind == ErrorKind.SOFT_404), True),
-    else_=False,
-)
+# An outage or a bot wall neither makes a page go, nor brings it back.
+_MISSING = PageRow.http_status.in_((404, 410)) | (PageRow.error_kind == ErrorKind.SOFT_404) | PageRow.was_missing
+IS_MISSING = case((_MISSING, True), else_=False)
+IS_GONE = case((~PageRow.listed | _MISSING, True), else_=False)
 
 
 class FetchRow(Base):

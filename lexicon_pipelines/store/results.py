@@ -17,7 +17,7 @@ from lexicon_pipelines.store import batches, crawls, datasets, duplicates, rule_
 from lexicon_pipelines.store.batches import StoredPage
 from lexicon_pipelines.store.changes import EXTRACTED_COLUMNS, PageUpdate, extracted_values, record_change
 from lexicon_pipelines.store.crawls import CrawlRecord
-from lexicon_pipelines.store.models import FetchRow, PageRow, WorkerRow
+from lexicon_pipelines.store.models import IS_MISSING, FetchRow, PageRow, WorkerRow
 from lexicon_pipelines.store.statements import MANY
 from lexicon_pipelines.store.states import PageStatus
 
@@ -25,6 +25,7 @@ _OFTEN_TAKEN_BACK = (ErrorKind.HTTP, ErrorKind.SOFT_404, ErrorKind.LOGIN)
 _STORED = select(
     *(PageRow.id, PageRow.segment, PageRow.status, PageRow.error, PageRow.settled_in, PageRow.text_digest),
     *(getattr(PageRow, name) for name in ("added_columns", "columns_from_rules", *EXTRACTED_COLUMNS)),
+    IS_MISSING.label("is_missing"),
 ).where(PageRow.id.in_(MANY))
 
 
@@ -101,8 +102,9 @@ def save(
             counts["new" if update.before.status == PageStatus.PENDING else "changed" if changed else "unchanged"] += 1
             counts["failed"] += result.status is PageStatus.FAILED
             pages_by_worker[workers[token]] += 1
-        if (content := result.content) and ("text_digest" in changed or _has_other_markdown(update)):
-            new_texts[result.page.id] = content.main_text, content.markdown, update.values.get("fetched_at", moment)
+        if (content := result.content) and ("text_digest" in changed or _has_new_form(update)):
+            since = None if _replaces_old_text(update) else update.values.get("fetched_at", moment)
+            new_texts[result.page.id] = duplicates.NewText(content.main_text, content.markdown, since)
         elif update.before.text_digest and _may_have_gone_or_moved(result, update):
             to_check.append(result.page.id)
     if new_texts:
@@ -131,6 +133,8 @@ def _update(result: PageResult, before: Any, crawl_id: int) -> PageUpdate:
     if result.status is PageStatus.PENDING:
         return PageUpdate(before, values, shows_in_files=False)
     values |= {"status": result.status, "error": result.error, "error_kind": result.error_kind, "settled_in": crawl_id}
+    if before.is_missing:
+        values["was_missing"] = result.status is not PageStatus.DONE
     if result.attempts:
         last = result.attempts[-1]
         final_url = last.final_url
@@ -168,9 +172,14 @@ def _may_be_taken_back(result: PageResult) -> bool:
     return result.error_kind in _OFTEN_TAKEN_BACK and not result.retryable and result.attempts[-1].http_status != 410
 
 
-def _has_other_markdown(update: PageUpdate) -> bool:
-    """A page's first Markdown is no change, but has to be saved."""
-    return bool(update.values["markdown_digest"] != update.before.markdown_digest)
+def _has_new_form(update: PageUpdate) -> bool:
+    """The same text is saved again with other Markdown, and when today's extractor has confirmed it."""
+    return update.values["markdown_digest"] != update.before.markdown_digest or _replaces_old_text(update)
+
+
+def _replaces_old_text(update: PageUpdate) -> bool:
+    """Return whether the stored text is from the extractor of 1.0, which counted no words."""
+    return update.before.text_digest is not None and update.before.word_count is None
 
 
 def _may_have_gone_or_moved(result: PageResult, update: PageUpdate) -> bool:

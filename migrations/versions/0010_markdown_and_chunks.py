@@ -10,6 +10,7 @@ down_revision = "0009"
 def upgrade() -> None:
     op.add_column("lexicon_pages", sa.Column("word_count", sa.Integer(), nullable=True))
     op.add_column("lexicon_pages", sa.Column("markdown_digest", sa.LargeBinary(), nullable=True))
+    op.add_column("lexicon_pages", sa.Column("was_missing", sa.Boolean(), nullable=True))
     op.add_column("lexicon_texts", sa.Column("markdown", sa.Text(), nullable=True))
     op.create_table(
         "lexicon_chunks",
@@ -27,5 +28,6 @@ def upgrade() -> None:
 def downgrade() -> None:
     op.drop_table("lexicon_chunks")
     op.drop_column("lexicon_texts", "markdown")
+    op.drop_column("lexicon_pages", "was_missing")
     op.drop_column("lexicon_pages", "markdown_digest")
     op.drop_column("lexicon_pages", "word_count")

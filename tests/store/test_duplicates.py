@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import combinations
 
 import pytest
-from sqlalchemy import delete, event, func, select
+from sqlalchemy import delete, event, func, select, update
 
 from lexicon_pipelines.crawl.writing import forget_site
 from lexicon_pipelines.store import duplicates, results, sites
@@ -111,6 +111,47 @@ def test_forgetting_a_site_finds_new_originals_for_its_duplicates(database, a, b
     assert b.originals() == {"one": None, "two": b.url("one")}
 
 
+def as_of_1_0(database):
+    database.write(lambda connection: connection.execute(update(PageRow).values(word_count=None, added_columns=None)))
+
+
+def test_texts_of_two_extractors_make_no_new_pair(database, a, b):
+    a.crawl({"frost": FROST})
+    as_of_1_0(database)
+    b.crawl({"copy": FROST})
+    assert b.originals() == {"copy": None}
+
+    before = a.rows()
+    a.crawl({"frost": FROST})
+    assert b.originals() == {"copy": a.url("frost")}
+    assert a.rows()["frost"]["changed_at"] == before["frost"]["changed_at"]
+
+
+@pytest.mark.parametrize("order", [("frost", "one", "two"), ("two", "one", "frost"), ("one", "frost", "two")])
+def test_originals_stay_originals_in_whatever_order_the_new_extractor_reads_the_pages(database, a, b, order):
+    for site, text in ((a, FROST), (b, SEEDS)):
+        site.crawl(dict.fromkeys(("frost", "one", "two"), text))
+    as_of_1_0(database)
+    before = {name: row["changed_at"] for name, row in a.rows().items()}
+
+    for name in order:
+        a.crawl({name: FROST})
+        b.crawl({name: story("seeds", words=600)})
+
+    for site in (a, b):
+        assert site.originals() == {"frost": None, "one": site.url("frost"), "two": site.url("frost")}
+    assert {name: row["changed_at"] for name, row in a.rows().items()} == before
+
+
+def test_checks_that_run_out_of_time_are_left_for_the_next_transaction(database, a, monkeypatch):
+    a.crawl({"one": SEEDS, "two": SEEDS, "three": FROST})
+    monkeypatch.setattr(duplicates, "_MAX_TRANSACTION_SECONDS", -1)
+    a.save({"one": FROST, "four": SEEDS}, at=datetime.now(UTC))
+    assert database.write(duplicates.check_some)
+    duplicates.check_all(database)
+    assert a.originals() == {"one": a.url("three"), "two": None, "three": None, "four": a.url("two")}
+
+
 def test_a_repeated_save_changes_nothing(database, a):
     arguments = a.fetch({"frost": FROST, "copy": FROST})[:2]
     database.write(results.save, *arguments, [])
@@ -148,7 +189,8 @@ def test_after_any_changes_each_copy_names_the_page_that_has_had_its_text_longes
 
 @on_postgres
 def test_processes_that_save_and_check_duplicates_at_once_agree_without_deadlock(environment, a, b, monkeypatch):
-    monkeypatch.setattr(Database, "_is_transient", lambda *_: False)  # or a deadlock would only be tried again
+    # Or a deadlock would only be tried again.
+    monkeypatch.setattr("lexicon_pipelines.store.database.is_transient", lambda _: False)
     together = threading.Barrier(2, timeout=30)
 
     def work(key):
@@ -184,7 +226,7 @@ def test_exactly_the_fingerprints_within_three_bits_are_found(database):
     site = StoredSite(database, "a.test")
     site.crawl({"page": None})
     page_id = database.read(lambda connection: connection.scalar(select(PageRow.id)))
-    database.write(duplicates.add_original, page_id, FINGERPRINT)
+    database.write(duplicates.add_originals, {page_id: FINGERPRINT})
 
     for count in range(5):
         for bits in combinations((0, 9, 20, 31, 32, 41, 52, 63), count):

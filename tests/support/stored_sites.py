@@ -8,6 +8,7 @@ from lexicon_pipelines import Metadata
 from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.config.plan import CrawlOptions
 from lexicon_pipelines.config.settings import Settings
+from lexicon_pipelines.extract.tokens import count_words
 from lexicon_pipelines.output.export import records
 from lexicon_pipelines.sitemaps import Entry
 from lexicon_pipelines.store import batches, crawls, discovery, duplicates, leases, results, sites
@@ -66,4 +67,6 @@ class StoredSite:
 
 
 def _content(text):
-    return Content(vars(Metadata()) | {"text": text}, None, None, None, "")
+    return Content(
+        vars(Metadata()) | {"text": text, "word_count": count_words(text.text) if text else 0}, None, None, None, ""
+    )
