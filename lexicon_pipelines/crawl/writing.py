@@ -18,7 +18,7 @@ from lexicon_pipelines.output.folder import DOCUMENTS, RAW, SiteFolder, segment_
 from lexicon_pipelines.output.segments import SegmentWriter, WriteResult
 from lexicon_pipelines.runtime.engine import Engine
 from lexicon_pipelines.runtime.stop import StoppedError
-from lexicon_pipelines.store import duplicates, flags, leases, reports, sites
+from lexicon_pipelines.store import duplicates, flags, leases, leftovers, reports, sites
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.states import Role
@@ -37,12 +37,15 @@ _new_folders: set[tuple[str, SiteFolder]] = set()
 
 async def write_site(engine: Engine, crawl: CrawlRecord, output: Location) -> WriteResult:
     """Write the site's files when fetching has ended."""
+    database, settings = engine.database, crawl.plan.settings
+    if not settings.chunks and await database.aread(leftovers.are_left, crawl.site_id, settings):
+        await database.awrite(leftovers.remove, crawl.site_id, settings)
     written = await _write_rows(engine, crawl, output)
     folder = SiteFolder(output, crawl.plan.key)
     if (engine.heartbeat.id, folder) in _new_folders:
         _new_folders.discard((engine.heartbeat.id, folder))
         if written.complete_through:
-            await _check_raw_files(engine.database, crawl, folder)
+            await _check_raw_files(database, crawl, folder)
     return written
 
 

@@ -191,11 +191,21 @@ def has_rows(connection: Connection, site_id: int, dataset: Dataset) -> bool:
 
 
 def replace_rows(connection: Connection, extracted: Mapping[int, Values]) -> None:
-    """Store what the extractors have returned for each page id, in place of that page's earlier rows."""
+    """Store what the extractors have returned for each page id, in place of that page's rows if those differ."""
     for dataset in (each for each in DATASETS if each.is_extracted):
-        connection.execute(delete(dataset.model).where(dataset.model.__table__.c.page_id.in_(extracted)))
-        rows = [row | {"page_id": page} for page, values in extracted.items() for row in values.get(dataset.name, ())]
-        statements.insert_many(connection, dataset.model, rows)
+        table = dataset.model.__table__
+        stored: dict[int, list[dict[str, Any]]] = {}
+        query = select(table).where(table.c.page_id.in_(extracted)).order_by(*table.primary_key)
+        for row in connection.execute(query).mappings():
+            stored.setdefault(row["page_id"], []).append(dict(row))
+        new = {
+            page: rows
+            for page, values in extracted.items()
+            if (rows := [row | {"page_id": page} for row in values.get(dataset.name, ())]) != stored.get(page, [])
+        }
+        if outdated := new.keys() & stored.keys():
+            connection.execute(delete(dataset.model).where(table.c.page_id.in_(outdated)))
+        statements.insert_many(connection, dataset.model, [row for rows in new.values() for row in rows])
 
 
 def find_page(connection: Connection, url: str) -> tuple[Sequence[Any] | None, Sequence[Any] | None]:

@@ -108,6 +108,19 @@ def test_fetching_everything_again_finds_no_change(upgraded, shown, site):
     assert {url: row["changed_at"] for url, row in exported(upgraded).items()} == before
 
 
+def test_chunks_fill_for_the_first_time_with_the_same_originals_and_no_change(upgraded, shown):
+    config = upgraded.folder / "lexicon.yaml"
+    config.write_text(config.read_text().replace("content: true", "chunks: true"))
+    upgraded.run("crawl", sites.FINISHED)
+
+    before, rows = {row["url"]: row for row in shown["export"]}, exported(upgraded)
+    for name in ("duplicate_of", "similarity", "changed_at"):
+        assert {url: row[name] for url, row in rows.items()} == {url: row[name] for url, row in before.items()}
+    with_text = {url for url, row in before.items() if row["text"]}
+    assert {url for url, row in rows.items() if row["markdown"] and row["word_count"]} == with_text
+    assert written(upgraded.output, "chunks").keys() == with_text
+
+
 def test_interrupted_crawls_carry_on_where_they_were(upgraded, site):
     summary = upgraded.run("crawl", sites.INTERRUPTED, sites.WORKFLOW, "--json").json
 
