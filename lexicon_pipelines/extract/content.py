@@ -14,7 +14,8 @@ from lexicon_pipelines.extract.markup import limit_attributes
 from lexicon_pipelines.extract.page import Page, Values
 from lexicon_pipelines.extract.pdf import pages_as_html, read_whole
 from lexicon_pipelines.extract.simhash import MainText
-from lexicon_pipelines.extract.similarity import count_words, fingerprint
+from lexicon_pipelines.extract.similarity import fingerprint
+from lexicon_pipelines.extract.tokens import count_words
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ def upgrade() -> None:
     op.add_column("lexicon_pages", sa.Column("raw_page", sa.JSON(none_as_null=True), nullable=True))
     op.add_column("lexicon_pages", sa.Column("word_count", sa.Integer(), nullable=True))
     op.add_column("lexicon_pages", sa.Column("markdown_digest", sa.LargeBinary(), nullable=True))
+    op.add_column("lexicon_pages", sa.Column("was_missing", sa.Boolean(), nullable=True))
     op.add_column("lexicon_texts", sa.Column("markdown", sa.Text(), nullable=True))
     op.create_table(
         "lexicon_chunks",
@@ -28,6 +29,7 @@ def upgrade() -> None:
 def downgrade() -> None:
     op.drop_table("lexicon_chunks")
     op.drop_column("lexicon_texts", "markdown")
+    op.drop_column("lexicon_pages", "was_missing")
     op.drop_column("lexicon_pages", "markdown_digest")
     op.drop_column("lexicon_pages", "word_count")
     op.drop_column("lexicon_pages", "raw_page")
