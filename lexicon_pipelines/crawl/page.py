@@ -245,8 +245,10 @@ class PageFetcher:
                 return vars(Metadata())
             try:
                 values: Values | ErrorPage = await extract_in_pool(Task(extract_response, body, arguments))
-            except ExtractionError:
+            except ExtractionError as error:
                 await self._store(page, body, suffix)  # it shows why
+                if suffix == ".pdf":  # a slow one must not count against the site's selectors
+                    raise ExtractionError(str(error)) from None
                 raise
             if not isinstance(values, ErrorPage):
                 await self._store(page, body, suffix)

@@ -307,7 +307,7 @@ def _paragraphs(lines: Sequence[Line], style: _Style) -> Iterator[list[Line]]:
     for run in _runs(lines, style):
         edge = max(line.right for line in run)
         for line in run:
-            goes_on = _goes_on_in_next_column if line is run[0] else _goes_on
+            goes_on = _goes_on_after_gap if line is run[0] else _goes_on
             if paragraph and (_BULLET.match(line.text) or not goes_on(paragraph, line, edge)):
                 yield paragraph
                 paragraph = []
@@ -354,10 +354,16 @@ def _goes_on(paragraph: Sequence[Line], line: Line, edge: float) -> bool:
     return room < 1.3 * word_width + 1.5 * line.size
 
 
-def _goes_on_in_next_column(paragraph: Sequence[Line], line: Line, edge: float) -> bool:
+def _goes_on_after_gap(paragraph: Sequence[Line], line: Line, edge: float) -> bool:
+    """A sentence goes on in the next column, or after a full line in a paragraph with wider spacing than is usual."""
     above = paragraph[-1]
     is_beside = line.baseline > above.baseline and line.left > above.right
-    return is_beside and _has_same_size(above, line) and _is_unfinished(above) and line.text[0].islower()
+    is_full = above.right > max(edge - 4 * line.size, above.left + 2 * _MIN_COLUMN_WIDTH * line.size)
+    is_below = is_full and 0.5 < _drop(above, line) < _MAX_LEADING and abs(line.left - above.left) < line.size / 2
+    if not (is_beside or is_below) or line.is_monospaced or _is_table_row(above) or _LEADER.search(above.text):
+        return False
+    is_mid_sentence = _is_unfinished(above) and line.text[0].islower() and not _NUMBERED.match(line.text)
+    return is_mid_sentence and _has_same_size(above, line)
 
 
 def _mend_last_word(page: list[Block], following: list[Block], style: _Style) -> None:

@@ -36,6 +36,11 @@ def test_a_sentence_goes_on_in_the_next_column_and_a_word_on_the_next_page():
     assert texts(first, column("scape around them.")) == [[f"{FULL} roof. {FULL} landscape"], ["around them."]]
 
 
+def test_a_double_spaced_paragraph_among_others_is_whole():
+    page = column(FULL, FULL, "hive.") + column(FULL, top=600) + column("roof.", top=580)
+    assert texts(page) == [[f"{FULL} {FULL} hive.", f"{FULL} roof."]]
+
+
 def test_japanese_lines_are_joined_without_a_space():
     assert texts(column("蜂は太陽が巣箱を暖めるとすぐに飛び出", "します。", width=180)) == [
         ["蜂は太陽が巣箱を暖めるとすぐに飛び出します。"]
