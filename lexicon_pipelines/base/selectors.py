@@ -16,6 +16,10 @@ _STRING = re.compile(r""""[^"]*"|'[^']*'""")
 _XPATH_SYNTAX = re.compile(r"(?<!\\)[/@]|^(?:(?:re:|set:)?[\w-]*\(|\.\.?$|\$|(?:child|descendant[a-z-]*|self)::)")
 _CALL = re.compile(r"(?<![\w.-])((?:[A-Za-z_][\w.-]*:)?[A-Za-z_][\w.-]*)\s*\(")
 _PREFIX = re.compile(r"(?<![\w.-])([A-Za-z_][\w.-]*):(?!:)")
+_PREDICATE = re.compile(r"\[[^][]*]")
+_ENDS_IN_NO_ELEMENT = re.compile(
+    r"(?:(?:@|attribute\s*::)\s*[\w:*.-]+|(?:text|comment|processing-instruction)\s*\(\s*\))[\s)]*(?:\||$)"
+)
 _PREFIXES = frozenset({"re", "set", "xml"})
 _FUNCTIONS = frozenset(
     {"and", "or", "div", "mod"}  # operators, which a bracket may follow
@@ -59,6 +63,21 @@ def check_selector(selector: str) -> str:
     plain = next(iter(_valid_spellings(plain_spellings(selector))), selector)
     if odd := odd_characters(plain.strip()):
         log.warning("the selector %r may match nothing%s, which counts as part of a name", selector, _holds(odd))
+    return selector
+
+
+@lru_cache(maxsize=1024)
+def check_element_selector(selector: str) -> str:
+    """Raise ValueError unless a selector is valid and selects elements, as opposed to text, attributes or a value."""
+    from parsel import Selector
+
+    xpath = to_xpath(check_selector(selector))
+    steps, predicates = _STRING.sub("", xpath), 1
+    while predicates:
+        steps, predicates = _PREDICATE.subn("", steps)
+    is_a_value = any(not hasattr(found.root, "tag") for found in Selector(text="<html></html>").xpath(xpath))
+    if is_a_value or _ENDS_IN_NO_ELEMENT.search(steps):
+        raise ValueError(f"{selector!r} selects text or an attribute; select the element itself, as in 'div.article'")
     return selector
 
 

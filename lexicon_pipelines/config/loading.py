@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.config.environment import absolute
 from lexicon_pipelines.config.files import read_yaml
-from lexicon_pipelines.config.settings import DomainSettings, Settings, SiteSettings
+from lexicon_pipelines.config.settings import BLOCK_TAG, SWITCH_TAG, DomainSettings, Settings, SiteSettings
 from lexicon_pipelines.config.target_list import read_target_list
 from lexicon_pipelines.config.targets import parse_target
 
@@ -43,6 +43,7 @@ _FORMS = {
     "headers": "{Accept-Language: en}",
     "metadata": "{price: '.price'}",
     "schedule": "{cron: '0 3 * * *'}",
+    "chunks": "{max_chars: 2000}",
     "variables": "{query: shoes}",
     "selectors": "{links: 'a.product'}",
     "pagination": "{next: 'a.next'}",
@@ -99,6 +100,14 @@ def load_workflow(file: Path) -> dict[str, Any]:
     return workflow.model_dump(mode="json", exclude_unset=True)
 
 
+def check_settings(block: dict[str, Any]) -> dict[str, Any]:
+    """Validate site settings that come from no file, and return them as they are stored."""
+    try:
+        return SiteSettings.model_validate(block).model_dump(mode="json", exclude_unset=True)
+    except ValidationError as error:
+        raise ConfigError("\n".join(f"settings.{describe(found, SiteSettings)}" for found in error.errors())) from None
+
+
 def _has_url(domains: dict[str, DomainSettings], key: str) -> bool:
     return key in domains and domains[key].url is not None
 
@@ -116,12 +125,14 @@ def _listed_sites(file: Path, settings: Settings) -> dict[str, list[str]]:
 
 
 def describe(error: ErrorDetails, model: type[BaseModel]) -> str:
-    location = [step for step in error["loc"] if step != "[key]"]
+    location = [step for step in error["loc"] if step not in ("[key]", SWITCH_TAG, BLOCK_TAG)]
     if location[-2:-1] == ["headers"]:  # without a space after the colon, the secret is part of the key
         location[-1] = re.sub(r"[:=\s].*", "…", str(location[-1]), flags=re.DOTALL)
     place = _dotted_path(location)
     if error["type"] in ("extra_forbidden", "invalid_key"):
         problem = f"unknown key; {_suggestion(location, model)}"
+    elif SWITCH_TAG in error["loc"]:
+        problem = f"expected true, false, or keys and values, as in `{_form(location, model)}`"
     elif error["input"] is None:
         problem = "has no value; one that begins with # needs quotes"
     elif error["type"] in ("dict_type", "model_type"):
@@ -190,5 +201,6 @@ def _paths(model: type[BaseModel]) -> Iterator[str]:
 
 
 def _section_in(annotation: Any) -> type[BaseModel] | None:
-    candidates = (annotation, *get_args(annotation))
-    return next((kind for kind in candidates if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_section_in, get_args(annotation))), None)

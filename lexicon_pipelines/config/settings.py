@@ -2,14 +2,16 @@
 
 import re
 from enum import StrEnum
+from functools import reduce
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from lexicon_pipelines.config.steps import Steps, Variable
 from lexicon_pipelines.config.values import (
     Count,
     Cron,
+    ElementSelectors,
     HeaderName,
     HeaderValue,
     Hosts,
@@ -29,6 +31,8 @@ from lexicon_pipelines.config.values import (
 
 DAY = 86400
 CATCH_ALL_WORKER = "default"
+IMPLIED_BY = {"content": ("markdown", "chunks"), "markdown": ("chunks",)}
+SWITCH_TAG, BLOCK_TAG = "[switch]", "[block]"  # pydantic puts them into the location of an error
 
 Percentage = Annotated[Number, Field(gt=1, le=100)]  # so that 0.85 is not taken for 85
 
@@ -108,6 +112,10 @@ class Chunks(Section):
     max_chars: Annotated[Count, Field(ge=100)] = 2000
 
 
+def _switch_or_block(raw: Any) -> str:
+    return BLOCK_TAG if isinstance(raw, dict | Section) else SWITCH_TAG
+
+
 class SiteSettings(Section):
     rate_limit: RateLimit = RateLimit()
     retry: Retry = Retry()
@@ -125,10 +133,12 @@ class SiteSettings(Section):
     schedule: Schedule | None = None
     content: bool = False
     markdown: bool = False
-    chunks: bool | Chunks = False
+    chunks: Annotated[
+        Annotated[bool, Tag(SWITCH_TAG)] | Annotated[Chunks, Tag(BLOCK_TAG)], Discriminator(_switch_or_block)
+    ] = False
     pdf: bool = False
-    content_selector: Selectors = ()
-    content_exclude: Selectors = ()
+    content_selector: ElementSelectors = ()
+    content_exclude: ElementSelectors = ()
     store_html: bool = False
     render: bool = False
     follow_links: Annotated[Whole, Field(ge=0, le=1_000_000)] = 0
@@ -138,6 +148,13 @@ class SiteSettings(Section):
     steps: Steps = ()
     variables: dict[str, Variable] = {}
     missing_variables: Literal["error", "warning"] = "error"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_detection(cls, raw: Any) -> Any:
+        """Unlike a list that is left empty, `content_selector: null` overrides the selector of `defaults`."""
+        is_null = isinstance(raw, dict) and raw.get("content_selector", ()) is None
+        return raw | {"content_selector": ()} if is_null else raw
 
     @property
     def has_markdown(self) -> bool:
@@ -151,12 +168,11 @@ class SiteSettings(Section):
     def max_chunk_chars(self) -> int:
         return (self.chunks if isinstance(self.chunks, Chunks) else Chunks()).max_chars
 
-    def with_overrides(self, block: dict[str, Any]) -> "SiteSettings":
-        merged = self.model_dump()
-        for name, value in block.items():
-            both_are_blocks = isinstance(value, dict) and isinstance(merged[name], dict)
-            merged[name] = _merge(merged[name], value) if both_are_blocks else value
-        return SiteSettings.model_validate(merged)
+    def with_overrides(self, *blocks: dict[str, Any]) -> "SiteSettings":
+        """Return these settings, overridden key by key. A later block wins."""
+        # The blocks first, so that `chunks: true` finds `max_chars` here even if a block between says `false`.
+        overrides = reduce(_override, blocks, dict[str, Any]())
+        return SiteSettings.model_validate(_override(self.model_dump(), overrides)) if overrides else self
 
 
 class DomainSettings(SiteSettings):
@@ -213,11 +229,24 @@ class Settings(Section):
         is_overridden = key in self.domains and "schedule" in self.domains[key].model_fields_set
         return self.for_site(key).schedule if is_overridden else self.defaults.schedule
 
-    def for_site(self, key: str) -> SiteSettings:
-        """Return the defaults, overridden key by key by the domain's block."""
-        if key not in self.domains:
-            return self.defaults
-        return self.defaults.with_overrides(self.domains[key].model_dump(exclude_unset=True, exclude={"url"}))
+    def for_site(self, key: str, *overrides: dict[str, Any]) -> SiteSettings:
+        """Return the defaults, overridden key by key by the domain's block, and then by any other blocks."""
+        own = self.domains[key].model_dump(exclude_unset=True, exclude={"url"}) if key in self.domains else {}
+        return self.defaults.with_overrides(own, *overrides)
+
+
+def with_implications(block: dict[str, Any]) -> dict[str, Any]:
+    """Let a block that turns a setting off also turn off those that imply it, unless it turns one of them on."""
+    for name, others in IMPLIED_BY.items():
+        if block.get(name) is False and all(block.get(other, False) is False for other in others):
+            block = block | dict.fromkeys(others, False)
+    return block
+
+
+def _override(general: dict[str, Any], specific: dict[str, Any]) -> dict[str, Any]:
+    if specific.get("chunks") is True and isinstance(general.get("chunks"), dict):
+        specific = specific | {"chunks": {}}
+    return _merge(general, with_implications(specific))
 
 
 def _merge(general: dict[str, Any], specific: dict[str, Any]) -> dict[str, Any]:

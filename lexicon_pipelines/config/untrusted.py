@@ -15,6 +15,7 @@ from lexicon_pipelines.config.templates import references
 MASK = "********"
 
 _PATTERN_KEYS = ("include", "exclude", "include_sitemaps", "exclude_sitemaps")
+_SELECTOR_KEYS = ("metadata", "content_selector", "content_exclude")
 _MAX_ITEMS = 100
 _MAX_ITEM_LENGTH = 500
 _MAX_SELECTOR_DEPTH = 5
@@ -28,7 +29,7 @@ def check_cost(raw: Any) -> Any:
         for pattern in _bounded([raw.get(key) for key in _PATTERN_KEYS], "patterns"):
             if _compile_re2(pattern) is None:
                 raise ValueError(f"{pattern!r} is not an RE2 pattern; the API takes no look-around or back-reference")
-        for selector in _bounded([raw.get("metadata"), *_step_selectors(raw.get("steps"))], "selectors"):
+        for selector in _bounded([*map(raw.get, _SELECTOR_KEYS), *_step_selectors(raw.get("steps"))], "selectors"):
             for spelling in (selector, *plain_spellings(selector)):  # any of them may be run
                 _check_selector(spelling)
     return raw

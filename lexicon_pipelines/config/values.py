@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.cron import check_cron, check_timezone
 from lexicon_pipelines.base.errors import ConfigError
-from lexicon_pipelines.base.selectors import check_selector
+from lexicon_pipelines.base.selectors import check_element_selector, check_selector
 from lexicon_pipelines.config.files import Unquoted
 from lexicon_pipelines.config.targets import parse_target
 
@@ -140,6 +140,9 @@ Seconds = Annotated[Number, Field(ge=0, le=100 * 365 * 86400)]
 Pattern = Annotated[str, AfterValidator(check_pattern)]
 Patterns = Annotated[tuple[Pattern, ...], BeforeValidator(_one_or_many)]
 Selectors = Annotated[tuple[Annotated[str, AfterValidator(check_selector)], ...], BeforeValidator(_one_or_many)]
+ElementSelectors = Annotated[
+    tuple[Annotated[str, AfterValidator(check_element_selector)], ...], BeforeValidator(_one_or_many)
+]
 TargetText = Annotated[str, AfterValidator(_check_target)]
 Hosts = Annotated[tuple[Annotated[str, AfterValidator(_host_name)], ...], BeforeValidator(_one_or_many)]
 Networks = Annotated[tuple[Annotated[str, AfterValidator(_check_network)], ...], BeforeValidator(_one_or_many)]

@@ -122,3 +122,11 @@ def test_a_schedule_of_null_in_the_config_ends_the_schedule(api):
 def test_a_rate_too_small_to_count_with_is_refused(api):
     body = {"name": "a", "base_url": "shop.test", "config": {"rate_limit": {"requests_per_minute": 1e-320}}}
     assert "requests_per_minute" in api.call("POST", "/api/websites", body, 422)
+
+
+def test_a_website_takes_the_settings_of_content(api):
+    config = {"chunks": {"max_chars": 800}, "markdown": True, "pdf": True, "content_selector": ["main"]}
+    path = f"/api/websites/{create(api, config=config)['id']}"
+    assert api.read(path)["config"] == config
+    assert api.call("PUT", path, {"config": {"chunks": True}})["config"] == {"chunks": True}
+    assert "config.chunks: expected true, false, or keys" in api.call("PUT", path, {"config": {"chunks": 800}}, 422)
