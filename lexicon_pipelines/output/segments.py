@@ -36,6 +36,7 @@ class WriteResult:
     segments: int
     rewritten: int
     complete_through: datetime | None  # None when time ran out, or there is nothing to write
+    tables: tuple[Dataset, ...] = ()  # the extracted tables that the site has, or had until this write
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ class SegmentWriter:
         record = {"domain": self.folder.key, "complete_through": complete_through}
         commit = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
         replace_file(self.folder.commit, lambda stream: stream.write(commit), self.check_lease)
-        return WriteResult(self.folder.output, len(versions), rewritten, complete_through)
+        extracted = tuple(each for each in footers if each.is_extracted and (each in tables or present[each]))
+        return WriteResult(self.folder.output, len(versions), rewritten, complete_through, extracted)
 
     def _file(self, dataset: Dataset, number: int) -> Location:
         return segment_file(self.folder.table(dataset.name), number)
