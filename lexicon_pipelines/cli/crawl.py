@@ -11,6 +11,7 @@ import click
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.base.logs import show_logs
 from lexicon_pipelines.base.process import gc_paused
+from lexicon_pipelines.cli.setting_flags import setting_flags
 from lexicon_pipelines.cli.terminal import say
 from lexicon_pipelines.config.environment import Environment, absolute
 
@@ -42,6 +43,7 @@ _PARAMETERS = (
     click.option("--include", multiple=True, metavar="REGEX", help="Only paths that match. May be repeated."),
     click.option("--exclude", multiple=True, metavar="REGEX", help="No paths that match. May be repeated."),
     click.option("--since", metavar="DATE", help="No URLs whose lastmod is before this day (YYYY-MM-DD)."),
+    setting_flags,
     fail_on_checks_option,
     accept_url_drop_option,
     json_option,
@@ -61,7 +63,8 @@ def crawl(**arguments: Any) -> int:
     """Crawl sites into Parquet.
 
     A TARGET is a domain, a site's URL, or the URL of a sitemap or feed. With none, the sites in lexicon.yaml are
-    crawled. The same command resumes an interrupted crawl, and refreshes a finished one.
+    crawled. The same command resumes an interrupted crawl, and refreshes a finished one. What a flag such as --chunks
+    turns on stays on for the site, until its --no- form or a config turns it off.
     """
     return _start(**arguments)
 
@@ -103,6 +106,7 @@ def _start(
 @out_option
 @max_pages_option
 @click.option("--full", is_flag=True, help="Also fetch the pages that were fetched recently.")
+@setting_flags
 @fail_on_checks_option
 @accept_url_drop_option
 @json_option

@@ -153,6 +153,8 @@ def _site_summary(result: SiteResult) -> Summary:
     outcome["flags"] = [{"check": flag.check, "message": flag.message, "since": flag.since} for flag in result.flags]
     if result.written:
         outcome["complete_through"] = result.written.complete_through
+    if tables := {name: table.rows for name, table in result.tables.items() if table.rows}:
+        outcome["tables"] = tables
     return outcome | _statistics(result.report) if result.report else outcome
 
 
@@ -185,6 +187,8 @@ def _summary_lines(summary: Summary) -> Iterator[str]:
         yield f"{outcomes['completed']:,} of {len(sites):,} sites completed: {_counts(summary)}"
     if any(site.get("complete_through") for site in sites.values()):
         yield f"Rows are in {output_folder(summary['output']) / 'pages'} (after {summary['seconds']:g} s)"
+    for name, rows in sum((Counter(site.get("tables")) for site in sites.values()), Counter[str]()).items():
+        yield f"{name.capitalize()} are in {output_folder(summary['output']) / name} ({rows:,} in all)"
     yield from _flag_lines(sites)
     if summary["status"] in ("interrupted", "cancelled"):
         yield f"The crawl was {summary['status']}. What it fetched is saved; the same command carries on."

@@ -58,6 +58,7 @@ class CrawlOptions(BaseModel):
     workflow: dict[str, Any] = Field(default={})  # site settings with steps, which override the config's
     variables: dict[str, Any] = Field(default={})
     metadata: dict[str, Any] = Field(default={})
+    settings: dict[str, Any] = Field(default={})  # site settings from flags, which override all others
 
 
 class Plan(BaseModel):
@@ -89,7 +90,8 @@ class Plan(BaseModel):
 
         It covers only what differs from the defaults, so a new setting leaves it as it is.
         """
-        stored = PLAN_FORMAT.dump(self, exclude_defaults=True)
+        options = self.options.model_copy(update={"settings": {}})  # it does not matter where a setting came from
+        stored = PLAN_FORMAT.dump(self.model_copy(update={"options": options}), exclude_defaults=True)
         work = {key: value for key, value in stored.items() if key not in _NOT_IN_FINGERPRINT}
         return hashlib.sha256(orjson.dumps(work)).hexdigest()
 
@@ -128,6 +130,7 @@ OPTIONS_FORMAT = JsonFormat(
         "workflow": "workflow",
         "variables": "variables",
         "metadata": "metadata",
+        "settings": "settings",
     },
 )
 # Within `settings` and `workers`, the keys are those of lexicon.yaml.

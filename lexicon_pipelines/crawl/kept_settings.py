@@ -1,6 +1,6 @@
-"""Keeps what a site extracts when a crawl lacks the file that asked for it, since dropping it would erase values.
+"""Keeps what a site extracts when a crawl lacks the file or flag that asked for it, as dropping it erases values.
 
-A setting goes when it is removed from the file that it came from, or when the crawl's own config states it.
+A setting goes when it is removed from the file that it came from, or when the crawl's own config or flags state it.
 """
 
 from collections.abc import Mapping
@@ -8,17 +8,20 @@ from typing import Any
 
 from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.config.plan import Plan
+from lexicon_pipelines.config.settings import Chunks, with_implications
 from lexicon_pipelines.config.targets import parse_target
 
-_SWITCHES = ("content", "store_html", "render")
+_SWITCHES = ("content", "markdown", "chunks", "pdf", "store_html", "render")
+_SELECTORS = {"content_selector": "null", "content_exclude": "[]"}
+_MAX_CHARS = "chunks.max_chars"
 _FIELDS, _PATHS, _STEPS = "metadata", "metadata_rules", "steps"
-_EMPTY = {**dict.fromkeys(_SWITCHES, "false"), _FIELDS: "{}", _PATHS: "{}", _STEPS: "[]"}
-_WORKFLOW = "a workflow"
+_EMPTY = {**dict.fromkeys(_SWITCHES, "false"), **_SELECTORS, _FIELDS: "{}", _PATHS: "{}", _STEPS: "[]"}
+_WORKFLOW, _FLAGS = "a workflow", "an earlier command"
 
 
 def with_kept_settings(plan: Plan, last: Plan, config: Config) -> Plan:
-    if plan.is_untrusted or last.is_untrusted:  # the API's settings are whole, and are not run as the operator's
-        return plan
+    # The API's settings are whole, and are not run as the operator's. Flags are the operator's, whoever crawls next.
+    keeps_only_flags = plan.is_untrusted or last.is_untrusted
     stated = _stated(plan, config)
     own_sources = {str(plan.config_file), _WORKFLOW if plan.options.workflow else ""}
     earlier, own = _extraction_settings(last), _extraction_settings(plan)
@@ -26,6 +29,7 @@ def with_kept_settings(plan: Plan, last: Plan, config: Config) -> Plan:
         name: source
         for name in earlier
         if (source := _source(last, name)) and source not in own_sources
+        if source == _FLAGS or not keeps_only_flags
         if name not in own and name.partition(".")[0] not in stated
     }
     if kept.get(_STEPS) == _WORKFLOW or not _has_same_seed(plan, last):
@@ -36,7 +40,8 @@ def with_kept_settings(plan: Plan, last: Plan, config: Config) -> Plan:
     def entries(block: str) -> dict[str, Any]:
         return {name.removeprefix(f"{block}."): earlier[name] for name in kept if name.startswith(f"{block}.")}
 
-    overrides = {name: True for name in _SWITCHES if name in kept} | {_FIELDS: entries(_FIELDS)}
+    overrides = {name: earlier[name] for name in (*_SWITCHES, *_SELECTORS) if name in kept}
+    overrides |= {block: values for block in (_FIELDS, "chunks") if (values := entries(block))}
     settings = plan.settings.with_overrides(overrides)
     changes = {"settings": settings, "metadata_rules": plan.metadata_rules | entries(_PATHS), "kept": kept}
     if _STEPS in kept:
@@ -46,16 +51,27 @@ def with_kept_settings(plan: Plan, last: Plan, config: Config) -> Plan:
     return plan.model_copy(update=changes)
 
 
+def flags_in_force(plan: Plan) -> dict[str, Any]:
+    """Return the settings that flags have given a plan, whether its own or an earlier command's."""
+    return {name: True for name in _SWITCHES if plan.kept.get(name) == _FLAGS} | plan.options.settings
+
+
 def describe_kept(kept: Mapping[str, str], source: str) -> str:
     names = [name for name in kept if kept[name] == source]
     blocks = dict.fromkeys(name.partition(".")[0] for name in names)
-    off = ", ".join(f"`{name}: {_EMPTY[name]}`" for name in blocks)
-    return f"keeping the settings {', '.join(names)} from {source}; to drop them, put {off} in this crawl's config"
+    if source == _FLAGS:
+        advice = "crawl with " + " ".join(f"--no-{name.replace('_', '-')}" for name in blocks)
+    else:
+        advice = "put " + ", ".join(f"`{name}: {_EMPTY[name]}`" for name in blocks) + " in this crawl's config"
+    return f"keeping the settings {', '.join(names)} from {source}; to drop them, {advice}"
 
 
 def _extraction_settings(plan: Plan) -> dict[str, Any]:
+    max_chars = plan.settings.max_chunk_chars
     return {
         **{name: True for name in (*_SWITCHES, _STEPS) if getattr(plan.settings, name)},
+        **({_MAX_CHARS: max_chars} if max_chars != Chunks().max_chars else {}),
+        **{name: selectors for name in _SELECTORS if (selectors := getattr(plan.settings, name))},
         **{f"{_FIELDS}.{field}": selectors for field, selectors in plan.settings.metadata.items()},
         **{f"{_PATHS}.{pattern}": rules for pattern, rules in plan.metadata_rules.items()},
     }
@@ -71,8 +87,9 @@ def _source(plan: Plan, name: str) -> str | None:
     if name in plan.kept:
         return plan.kept[name]
     block, _, entry = name.partition(".")
-    if block in plan.options.workflow and (not entry or entry in plan.options.workflow[block]):
-        return _WORKFLOW
+    for source, settings in (_FLAGS, plan.options.settings), (_WORKFLOW, plan.options.workflow):
+        if block in settings and (not entry or (isinstance(settings[block], dict) and entry in settings[block])):
+            return source
     return str(plan.config_file) if plan.config_file else None
 
 
@@ -80,6 +97,8 @@ def _stated(plan: Plan, config: Config) -> set[str]:
     """Return the switches that the crawl's own settings state, and the blocks of rules that they state to be empty."""
     settings = config.settings
     blocks = [settings.defaults, *filter(None, [settings.domains.get(plan.key)])]
-    stated = [block.model_dump(include={*_SWITCHES, _FIELDS, _STEPS}, exclude_unset=True) for block in blocks]
+    stated = [block.model_dump(include=set(_EMPTY), exclude_unset=True) for block in blocks]
     stated += [settings.model_dump(include={_PATHS}, exclude_unset=True), plan.options.workflow]
-    return {name for block in stated for name, value in block.items() if name in _SWITCHES or not value}
+    stated += [{name: value for name, value in plan.options.settings.items() if value is not True}]  # keeps `max_chars`
+    in_effect = map(with_implications, stated)
+    return {name for block in in_effect for name, value in block.items() if name in _SWITCHES or not value}

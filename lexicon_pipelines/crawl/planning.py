@@ -19,7 +19,7 @@ from lexicon_pipelines.config.steps import StepType
 from lexicon_pipelines.config.targets import parse_target
 from lexicon_pipelines.config.untrusted import check_variables
 from lexicon_pipelines.config.values import expand_headers
-from lexicon_pipelines.crawl.kept_settings import with_kept_settings
+from lexicon_pipelines.crawl.kept_settings import flags_in_force, with_kept_settings
 from lexicon_pipelines.store.states import Outcome
 
 if TYPE_CHECKING:  # `lexicon extract` loads no database
@@ -29,7 +29,14 @@ if TYPE_CHECKING:  # `lexicon extract` loads no database
 LoadConfig = Callable[[Path | None], Config]
 
 _SCRAPE_BATCH_SIZE = 100
-_ONE_OFF_OPTIONS = {"max_pages": None, "full": False, "warm": False, "accept_url_drop": False}
+# What flags have turned on lives on as kept settings, which a config can turn off.
+_ONE_OFF_OPTIONS: dict[str, Any] = {
+    "max_pages": None,
+    "full": False,
+    "warm": False,
+    "accept_url_drop": False,
+    "settings": {},
+}
 
 
 class Origin(StrEnum):
@@ -159,9 +166,7 @@ def _plan(
     key: str, inputs: _Inputs, request: CrawlRequest, last: Plan | None, environment: Environment, load: LoadConfig
 ) -> Plan:
     config = inputs.config if inputs.api_settings is None else _with_api_settings(key, inputs)
-    settings = config.settings.for_site(key)
-    if inputs.options.workflow:
-        settings = settings.with_overrides(inputs.options.workflow)
+    settings = config.settings.for_site(key, inputs.options.workflow, inputs.options.settings)
 
     # A plan holds only the ids that a step reads, since jobs with equal plans can share a crawl.
     read = {each.name for step in settings.steps for each in step.references if each.source == "metadata"}
@@ -236,6 +241,7 @@ def _as_usual(
     options = last.options if is_retry else last.options.model_copy(update=_ONE_OFF_OPTIONS)
     if last.config_file and not last.config_file.is_file():
         no_more = dict[str, Any]() if last.is_untrusted else None  # the API's settings are among the stored ones
+        options = options.model_copy(update={"settings": flags_in_force(last)})  # or they would pass for the file's
         return _Inputs(last.targets, _config_of(last), options, last.output, last.public_only, no_more)
     config = load(last.config_file) if last.config_file else config
     targets = config.sites[key] if last.has_configured_targets and key in config.sites else last.targets

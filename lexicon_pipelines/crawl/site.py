@@ -33,6 +33,7 @@ from lexicon_pipelines.store.flags import Flag
 from lexicon_pipelines.store.leases import LeaseLostError
 from lexicon_pipelines.store.reports import Report
 from lexicon_pipelines.store.states import Outcome, Phase, Role
+from lexicon_pipelines.store.table_reports import TableReport, table_reports
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ class SiteResult:
     plan: Plan | None = None  # None if the request could not be made into one
     report: Report | None = None
     written: WriteResult | None = None
+    tables: dict[str, TableReport] = field(default_factory=dict)  # of `written.tables`, by name
     is_final: bool = True  # or the site is still being fetched
     reported_early: Collection[Stage] = ()  # the stages that a result before this one has named as passed
     flags: list[Flag] = field(default_factory=list)  # all that the site has after this run
@@ -287,6 +289,8 @@ class SiteRun:
         await self._database.awrite(crawls.complete, self.crawl.id)
         if self._result.error is None:
             self._result.passed.append(Stage.WRITE)
+            if written.tables and not self._is_worker:
+                self._result.tables = await self._database.aread(table_reports, self.crawl.site_id, written.tables)
 
     async def _current(self, active: ActiveCrawl) -> CrawlRecord:
         crawl = await self._database.aread(crawls.refreshed, active.crawl)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dagster import Config as RunConfig
 from dagster import ConfigurableResource
@@ -11,7 +11,7 @@ from pydantic import Field
 
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.config.environment import Environment, absolute, output_folder
-from lexicon_pipelines.config.loading import load_workflow
+from lexicon_pipelines.config.loading import check_settings, load_workflow
 from lexicon_pipelines.config.plan import CrawlOptions, group_targets
 from lexicon_pipelines.config.values import check_pattern
 from lexicon_pipelines.crawl.planning import CrawlRequest, Origin
@@ -58,6 +58,7 @@ class CrawlConfig(RunConfig):
     warm: bool = Field(default=False, description="Request every page in full, to fill a cache.")
     workflow: str | None = Field(default="", description="A workflow's file. The target is then its seed.")
     variables: dict[str, str] = Field(default={}, description="For the steps of a workflow.")
+    settings: dict[str, Any] = Field(default={}, description="Site settings that win over the config: {chunks: true}.")
     dispatch: str | None = Field(default=None, description="Set by the sensor: names the run's jobs.")
 
 
@@ -101,6 +102,7 @@ def _options(config: CrawlConfig) -> CrawlOptions:
         accept_url_drop=config.accept_url_drop,
         workflow=load_workflow(absolute(config.workflow)) if config.workflow else {},
         variables=config.variables,
+        settings=check_settings(config.settings),
     )
 
 

@@ -1,8 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 
 from lexicon_pipelines.config.plan import CrawlOptions
 from lexicon_pipelines.crawl.planning import Origin
-from tests.crawl.test_planning import resolve, write
+from tests.crawl.test_planning import WEBSITE, History, resolve, write
 from tests.support.articles import markup, paragraphs
 from tests.support.site import page
 
@@ -58,6 +60,94 @@ def test_a_workflows_settings_stay_until_a_workflow_lacks_them():
     plain = planned(last=planned(options=CrawlOptions(workflow=workflow | {"content": True})))
     assert (plain.settings.content, plain.kept) == (True, {"content": "a workflow"})
     assert not planned(last=plain, options=CrawlOptions(workflow=workflow)).settings.content
+
+
+def flags(**settings):
+    return CrawlOptions(settings=settings)
+
+
+def content_of(plan):
+    site = plan.settings
+    return site.has_text, site.has_markdown, site.chunks and site.max_chunk_chars
+
+
+def test_a_forgotten_configs_chunks_keep_their_size_and_their_selectors():
+    config = "defaults: {chunks: {max_chars: 500}, markdown: true, pdf: true, content_selector: a, content_exclude: b}"
+    first = planned(config, "docs.yaml")
+    flagged = planned(last=planned(last=first), options=flags(chunks=True))
+    assert flagged.fingerprint == planned(last=flagged).fingerprint == first.fingerprint
+    site = planned("defaults: {chunks: true, pdf: false, content_selector: null}", last=first).settings
+    assert (site.max_chunk_chars, site.pdf, site.content_selector, site.content_exclude) == (2000, False, (), ("b",))
+
+
+@pytest.mark.parametrize(
+    ("config", "given", "expected"),
+    [
+        ("defaults: {chunks: false}", {"chunks": True}, (True, True, 2000)),
+        ("defaults: {chunks: {max_chars: 500}}", {"chunks": True}, (True, True, 500)),
+        (
+            "{defaults: {chunks: {max_chars: 500}}, domains: {a.test: {chunks: no}}}",
+            {"chunks": True},
+            (True, True, 500),
+        ),
+        ("defaults: {chunks: true, markdown: true}", {"chunks": False}, (True, True, False)),
+        ("defaults: {chunks: true, content: true}", {"markdown": False}, (True, False, False)),
+        ("defaults: {chunks: true, markdown: true}", {"content": False}, (False, False, False)),
+    ],
+)
+def test_a_flag_wins_over_the_config(config, given, expected):
+    assert content_of(planned(config, options=flags(**given))) == expected
+
+
+@pytest.mark.parametrize("config", [None, "domains: {a.test: {priority: 1}}"])
+@pytest.mark.parametrize("websites", [(), [WEBSITE]])
+def test_what_a_flag_turned_on_is_kept_whoever_crawls_next(config, websites):
+    history = History(websites)
+    if config:
+        write(config)
+    history.crawl("a.test", options=flags(chunks=True))
+    later = [
+        history.launch(),
+        history.launch(options=flags(pdf=True)),
+        history.crawl("a.test", origin=Origin.SCHEDULE),
+        history.crawl("a.test", origin=Origin.API),
+        history.crawl("a.test"),
+    ]
+    assert [content_of(plan) for plan in later] == [(True, True, 2000)] * 5
+    assert [plan.settings.pdf for plan in later] == [False, True, False, False, False]
+
+
+@pytest.mark.parametrize("name", ["chunks", "markdown", "content"])
+@pytest.mark.parametrize("how", ["flag", "config", "website"])
+def test_what_a_flag_turned_on_can_be_turned_off_for_good(name, how):
+    history = History([SimpleNamespace(**vars(WEBSITE) | {"config": {name: False}})] if how == "website" else ())
+    history.crawl("a.test", options=flags(chunks=True, pdf=True))
+    write(f"defaults: {{{name}: false}}" if how == "config" else "")
+    off = history.crawl("a.test", options=flags(**{name: False})) if how == "flag" else history.launch()
+    write("")
+    assert [(*content_of(plan), plan.settings.pdf) for plan in (off, history.crawl("a.test"))] == [
+        (False, False, False, True)
+    ] * 2
+
+
+def test_an_interrupted_crawl_is_resumed_with_or_without_its_flags():
+    history = History()
+    first = history.crawl("a.test", options=flags(chunks=True, pdf=False), outcome=None)
+    assert history.plan("a.test").fingerprint == history.plan().fingerprint == first.fingerprint
+
+
+def test_a_flag_outlives_a_crawl_on_a_host_that_lacks_the_config():
+    history, file = History(), write("", "other.yaml")
+    history.crawl("a.test", config_file=file, options=flags(chunks=True))
+    file.unlink()
+    history.launch()
+    assert history.crawl("a.test", config_file=write("", "other.yaml")).settings.chunks
+
+
+def test_a_workflows_chunks_take_their_size_from_the_config():
+    options = CrawlOptions(workflow={"steps": [{"name": "page", "type": "scrape"}], "chunks": True})
+    first = planned("defaults: {chunks: {max_chars: 500}}", options=options)
+    assert content_of(first) == content_of(planned(last=first)) == (True, True, 500)
 
 
 def test_a_forgotten_config_erases_nothing_and_is_named(lexicon, site, tmp_path):
