@@ -1,7 +1,7 @@
 """The four stages as assets, partitioned by site, and their job. docs/architecture.md says why they share one step."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,7 +17,6 @@ from dagster import (
     DagsterRun,
     DagsterRunStatus,
     Failure,
-    MaterializeResult,
     define_asset_job,
     in_process_executor,
     multi_asset,
@@ -30,11 +29,11 @@ from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.crawl.crawler import Crawler
 from lexicon_pipelines.crawl.planning import CrawlRequest
 from lexicon_pipelines.crawl.site import SiteResult
-from lexicon_pipelines.defs import checks
+from lexicon_pipelines.defs import checks, tables
 from lexicon_pipelines.defs.instance import PARTITIONS, PROCESS_TAG, add_partitions, domains, fail_dead_runs, sites_tag
 from lexicon_pipelines.defs.internals import drop_noise, report_planned
 from lexicon_pipelines.defs.job_runs import crawl_for_jobs
-from lexicon_pipelines.defs.metadata import PAGES_SCHEMA, metadata_for, observations
+from lexicon_pipelines.defs.metadata import PAGES_SCHEMA, metadata_for, observations, output
 from lexicon_pipelines.defs.partition_names import PartitionNames, read_names, with_typed_targets
 from lexicon_pipelines.defs.resources import CrawlConfig, LexiconResource, environment_of, request_of
 from lexicon_pipelines.defs.supervision import Context, supervise
@@ -43,6 +42,7 @@ from lexicon_pipelines.store.database import Database
 log = logging.getLogger(__name__)
 
 STEP_NAME = "crawl"
+STAGE_ASSETS = [AssetKey(stage.value) for stage in Stage]
 
 _DESCRIPTIONS = {
     Stage.DISCOVER: "Every URL that the site's sitemaps and feeds list, or its workflow's listings.",
@@ -70,7 +70,8 @@ _BACKFILL_TAG = "dagster/backfill"
             metadata={"dagster/column_schema": PAGES_SCHEMA} if stage is Stage.WRITE else {},
         )
         for upstream, stage in zip([None, *Stage], Stage, strict=False)
-    ],
+    ]
+    + tables.SPECS,
     check_specs=[check.spec for check in checks.CHECKS],
     can_subset=True,
     backfill_policy=BackfillPolicy.multi_run(_MAX_SITES_PER_BACKFILL_RUN),
@@ -114,6 +115,8 @@ def _stages(context: AssetExecutionContext) -> tuple[Stage, ...]:
     while run and run.parent_run_id and _ASSET_RETRY_TAG in run.tags and not context.has_partition_key:
         run = context.instance.get_run_by_id(run.parent_run_id)
         selected = run.asset_selection if run else None
+    if selected and any(asset in selected for asset in tables.TABLES):  # that stage writes their files
+        selected = [*selected, AssetKey(Stage.WRITE.value)]
     return tuple(stage for stage in Stage if selected is None or AssetKey(stage.value) in selected)
 
 
@@ -155,10 +158,12 @@ def _crawl_partitions(
         for name, target in names.targets.items():
             context.log.warning(f"The partition {name!r} is not a KEY. {target.key} takes its place.")
         _begin(context, crawler, request)
-        work, report = partial(crawler.run, request), partial(log_materialisations, context)
+        planned = tables.selected(context)
+        work, report = partial(crawler.run, request), partial(log_materialisations, context, planned_tables=planned)
         by_key = supervise(crawler, work, context, report, sites=request.targets, reports_at_end=True)
         results = [by_key[key] for key in request.targets]
-        is_selected = all(AssetKey(stage.value) in context.selected_asset_keys for stage in stages)
+        selected = [stage for stage in stages if AssetKey(stage.value) in context.selected_asset_keys]
+        is_selected = all(stage in selected or (stage is Stage.WRITE and planned) for stage in stages)
         has_outputs = is_selected and not any(result.error for result in (*results, *unreadable))
         for result in results:
             if not has_outputs or result.key not in names.keys:
@@ -167,7 +172,10 @@ def _crawl_partitions(
                 log_observations(context, result)
         if has_outputs:
             by_name = {name: by_key[key] for name, key in names.keys.items()}
-            yield from (_output(context, stage, by_name) for stage in stages)
+            for stage in selected:
+                metadata = {name: metadata_for(stage, result) for name, result in by_name.items()}
+                yield output(context, AssetKey(stage.value), metadata)
+            yield from tables.outputs(context, by_name, is_backfill=_BACKFILL_TAG in context.run.tags)
         yield from _finish_run(context, crawler.database, results, unreadable)
     finally:
         # A backfill or a later step still needs them, and then a sensor removes them.
@@ -211,20 +219,13 @@ def _partition_keys(context: AssetExecutionContext) -> list[str]:
     return list(context.partition_keys) if context.has_partition_key_range else []
 
 
-def _output(context: AssetExecutionContext, stage: Stage, results: Mapping[str, SiteResult]) -> MaterializeResult[Any]:
-    """Return the output for all the run's partitions. Only an output, not an event, starts downstream steps."""
-    if len(results) == 1:
-        return MaterializeResult(asset_key=stage.value, metadata=metadata_for(stage, *results.values()))
-    for name, result in results.items():
-        context.add_asset_metadata(metadata_for(stage, result), asset_key=stage.value, partition_key=name)
-    return MaterializeResult(asset_key=stage.value)
-
-
-def log_materialisations(context: Context, result: SiteResult) -> None:
+def log_materialisations(context: Context, result: SiteResult, planned_tables: Collection[AssetKey] = ()) -> None:
     for stage in result.passed:
         if stage not in result.reported_early:
             metadata = metadata_for(stage, result)
             context.log_event(AssetMaterialization(stage.value, partition=result.key, metadata=metadata))
+    for event in tables.materialisations(result, planned_tables):
+        context.log_event(event)
     log_observations(context, result)
 
 
@@ -241,7 +242,7 @@ def _failure(failed: Sequence[SiteResult], total: int) -> Failure:
 
 crawl_job = define_asset_job(
     "crawl_job",
-    selection=AssetSelection.assets(crawl_assets),
+    selection=AssetSelection.assets(*STAGE_ASSETS),
     executor_def=in_process_executor,
     description="Takes sites from their sitemaps to Parquet.",
 )

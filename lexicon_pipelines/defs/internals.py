@@ -20,6 +20,7 @@ from dagster import (
     DagsterRun,
     DagsterRunStatus,
     EventLogEntry,
+    PartitionsDefinition,
     RunsFilter,
     deserialize_value,
 )
@@ -69,6 +70,12 @@ def report_planned(context: AssetExecutionContext, key: str, assets: Iterable[As
         planned = AssetMaterializationPlannedData(asset, partition=key)
         event = DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
         context.instance.report_dagster_event(event, context.run.run_id)
+
+
+def shown_as_failed(instance: DagsterInstance, asset: AssetKey, partitions: PartitionsDefinition) -> set[str]:
+    """Return the partitions that Dagster's cache holds as failed. A run that skips them leaves them so."""
+    cached = next((record.asset_entry.cached_status for record in instance.get_asset_records([asset])), None)
+    return set(cached.deserialize_failed_partition_subsets(partitions).get_partition_keys()) if cached else set()
 
 
 def drop_noise(record: logging.LogRecord) -> bool:

@@ -14,7 +14,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from dagster import AssetObservation, MetadataValue, TableColumn, TableRecord, TableSchema
+from dagster import (
+    AssetExecutionContext,
+    AssetKey,
+    AssetObservation,
+    MaterializeResult,
+    MetadataValue,
+    TableColumn,
+    TableRecord,
+    TableSchema,
+)
 
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.config.environment import Environment
@@ -24,15 +33,31 @@ from lexicon_pipelines.crawl.checks import Check
 from lexicon_pipelines.crawl.site import SiteResult
 from lexicon_pipelines.jobs.schedules import site_schedule
 from lexicon_pipelines.output.folder import SiteFolder
-from lexicon_pipelines.store.datasets import PAGES
+from lexicon_pipelines.store.datasets import PAGES, Dataset
 from lexicon_pipelines.store.reports import CrawlSummary, Report
 from lexicon_pipelines.store.schedules import SiteSchedule
-
-PAGES_SCHEMA = TableSchema([TableColumn(field.name, str(field.type)) for field in PAGES.schema])
 
 _MAX_CELL_CHARS = 300
 _SHOW_STATE = (Stage.FETCH, Stage.WRITE)  # the others may be reported long before it is known how the crawl ends
 _CONFIG_CACHE_SECONDS = 15
+
+
+def column_schema(dataset: Dataset) -> TableSchema:
+    return TableSchema([TableColumn(field.name, str(field.type)) for field in dataset.schema])
+
+
+PAGES_SCHEMA = column_schema(PAGES)
+
+
+def output(
+    context: AssetExecutionContext, asset: AssetKey, by_partition: Mapping[str, dict[str, Any]]
+) -> MaterializeResult[Any]:
+    """Return the output for all the run's partitions. Only an output, not an event, starts downstream steps."""
+    if len(by_partition) == 1:
+        return MaterializeResult(asset_key=asset, metadata=next(iter(by_partition.values())))
+    for name, metadata in by_partition.items():
+        context.add_asset_metadata(metadata, asset_key=asset, partition_key=name)
+    return MaterializeResult(asset_key=asset)
 
 
 def metadata_for(stage: Stage, result: SiteResult) -> dict[str, Any]:

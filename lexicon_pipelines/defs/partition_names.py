@@ -12,6 +12,7 @@ from lexicon_pipelines.config.targets import Target, parse_target
 from lexicon_pipelines.crawl.crawler import Crawler, known_sites
 from lexicon_pipelines.crawl.planning import CrawlRequest
 from lexicon_pipelines.defs.instance import PARTITIONS, domains
+from lexicon_pipelines.defs.tables import TABLES
 
 _ENDED_BACKFILLS = ("COMPLETED", "COMPLETED_SUCCESS", "COMPLETED_FAILED", "FAILED", "CANCELED")
 _RECENT_BACKFILLS = 20
@@ -59,9 +60,10 @@ def remove_misnamed_partitions(instance: DagsterInstance) -> None:
     backfills = instance.get_backfills(limit=_RECENT_BACKFILLS) if misnamed else []
     if not misnamed or any(backfill.status.value not in _ENDED_BACKFILLS for backfill in backfills):
         return
-    by_stage = [instance.get_status_by_partition(AssetKey(stage.value), misnamed, domains) or {} for stage in Stage]
+    assets = [*(AssetKey(stage.value) for stage in Stage), *TABLES]
+    by_asset = [instance.get_status_by_partition(asset, misnamed, domains) or {} for asset in assets]
     for name in misnamed:
-        statuses = {status.value for by_name in by_stage if (status := by_name.get(name))}
+        statuses = {status.value for by_name in by_asset if (status := by_name.get(name))}
         if statuses and "IN_PROGRESS" not in statuses:
             instance.delete_dynamic_partition(PARTITIONS, name)
 

@@ -1,6 +1,6 @@
 """Configures a run: the resource through which users' assets read pages, and the options of `crawl_job`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Any
@@ -16,10 +16,14 @@ from lexicon_pipelines.config.plan import CrawlOptions, group_targets
 from lexicon_pipelines.config.values import check_pattern
 from lexicon_pipelines.crawl.planning import CrawlRequest, Origin
 from lexicon_pipelines.defs.supervision import current_monitor
-from lexicon_pipelines.output.reading import read_frame
+from lexicon_pipelines.output import reading
 
 if TYPE_CHECKING:
+    from uuid import UUID
+
     import pandas
+
+    from lexicon_pipelines.output.updates import ChunkUpdates
 
 # The launchpad hides an option whose default is None, and an empty filter clears the site's usual one.
 _DEFAULT = "<default>"
@@ -33,7 +37,17 @@ class LexiconResource(ConfigurableResource["LexiconResource"]):
 
     def read_pages(self, domain: str | None = None) -> "pandas.DataFrame":
         """Return one site's rows, or every site's, with `fields` as dicts."""
-        return read_frame(environment_of(self), domain, out=None)
+        return reading.read_frame(environment_of(self), domain, out=None)
+
+    def read_table(self, table: str, domain: str | None = None) -> "pandas.DataFrame":
+        """Return one site's rows of a table such as "chunks", or every site's. A table that is missing is an error."""
+        return reading.read_table(environment_of(self), table, domain, out=None)
+
+    def chunk_updates(self, known_ids: "Iterable[str | UUID]", domain: str | None = None) -> "ChunkUpdates":
+        """Compare the chunk ids that an index holds with one site's chunks, or every site's."""
+        from lexicon_pipelines.output.updates import find_updates  # slow to load, and no crawl needs it
+
+        return find_updates(environment_of(self), known_ids, domain, out=None)
 
 
 def environment_of(resource: LexiconResource) -> Environment:

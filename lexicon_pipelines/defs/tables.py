@@ -1,0 +1,77 @@
+"""The assets of the tables that extractors fill, such as `page_chunks`. The stage `domain_segments` writes their files.
+
+Most sites have none of these tables, so `crawl_job` does not select them: Dagster would store a planned event for each,
+and show them as failed with the site. A run reports them for the sites that have them, whether or not it selects them.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from dagster import AssetExecutionContext, AssetKey, AssetMaterialization, AssetSpec, MaterializeResult, MetadataValue
+
+from lexicon_pipelines.config.plan import Stage
+from lexicon_pipelines.crawl.site import SiteResult
+from lexicon_pipelines.defs.instance import domains
+from lexicon_pipelines.defs.internals import shown_as_failed
+from lexicon_pipelines.defs.metadata import column_schema, output, table
+from lexicon_pipelines.output.folder import SiteFolder
+from lexicon_pipelines.store.datasets import DATASETS
+from lexicon_pipelines.store.table_reports import TableReport
+
+TABLES = {AssetKey(f"page_{dataset.name}"): dataset for dataset in DATASETS if dataset.is_extracted}
+
+SPECS = [
+    AssetSpec(
+        asset,
+        deps=[Stage.WRITE.value],
+        description=f"The table `{dataset.name}` as Parquet files, for the sites that have it turned on.",
+        group_name="lexicon",
+        partitions_def=domains,
+        skippable=True,
+        kinds={"parquet"},
+        metadata={"dagster/column_schema": column_schema(dataset)},
+    )
+    for asset, dataset in TABLES.items()
+]
+
+
+def selected(context: AssetExecutionContext) -> list[AssetKey]:
+    return [asset for asset in TABLES if asset in context.selected_asset_keys]
+
+
+def materialisations(result: SiteResult, planned: Collection[AssetKey] = ()) -> Iterator[AssetMaterialization]:
+    """Yield an event for each table of the site, and for each `planned` one, or a failed run would fail it."""
+    for asset, dataset in TABLES.items():
+        if Stage.WRITE in result.passed and (dataset.name in result.tables or asset in planned):
+            yield AssetMaterialization(asset, partition=result.key, metadata=_metadata(asset, result))
+
+
+def outputs(
+    context: AssetExecutionContext, results: Mapping[str, SiteResult], *, is_backfill: bool
+) -> Iterator[MaterializeResult[Any] | AssetMaterialization]:
+    """Report the tables of a run whose partitions have all succeeded. An output is for all of them, or for none.
+
+    A table that none of them has is skipped, and so are the steps after it. But a backfill waits for each partition
+    that it has asked for, and only a materialisation clears an earlier failure.
+    """
+    for asset, dataset in TABLES.items():
+        having = {name: result for name, result in results.items() if dataset.name in result.tables}
+        if asset not in context.selected_asset_keys:
+            for result in having.values():
+                yield AssetMaterialization(asset, partition=result.key, metadata=_metadata(asset, result))
+        elif having or is_backfill or shown_as_failed(context.instance, asset, domains) & results.keys():
+            yield output(context, asset, {name: _metadata(asset, result) for name, result in results.items()})
+
+
+def _metadata(asset: AssetKey, result: SiteResult) -> dict[str, Any]:
+    dataset = TABLES[asset]
+    report = result.tables.get(dataset.name, TableReport())
+    values = {"dagster/partition_row_count": report.rows, "dagster/column_schema": column_schema(dataset)}
+    if result.written and report.rows:
+        values["path"] = MetadataValue.path(str(SiteFolder(result.written.output, result.key).table(dataset.name)))
+        values["preview"] = table({name: _joined(value) for name, value in row.items()} for row in report.preview)
+    return values
+
+
+def _joined(value: object) -> object:
+    return " > ".join(value) if isinstance(value, list) else value
