@@ -1,44 +1,114 @@
-import json
-from pathlib import Path
+import runpy
+import sys
 
 import dagster as dg
 import pytest
 
 from examples import search_index
-from tests.support.site import page
+from tests.support.articles import paragraphs
+from tests.support.site import Reply, page
 
 
 @pytest.fixture
 def sites(lexicon, dagster, new_site):
     dagster.definitions = search_index.defs
     first, second = new_site(), new_site()
-    lexicon.configure(domains={site.key: {"url": site.origin} for site in (first, second)})
+    lexicon.configure({"chunks": True}, domains={site.key: {"url": site.origin} for site in (first, second)})
     return first, second
 
 
-def indexed(site):
-    return [json.loads(line)["title"] for line in Path(f"search/{site.key}.jsonl").read_text().splitlines()]
+def guide(title, **sections):
+    body = (
+        f'<h2 id="{name}">On {name}</h2><p>{words} {paragraphs(title + name)[0]}</p>'
+        for name, words in sections.items()
+    )
+    return page(title, body=f"<main>{''.join(body)}</main>")
 
 
-def test_it_runs_after_one_site(dagster, sites):
+def publish(site):
+    site.sitemap(["/keys", "/logs"])
+    site["/keys"] = guide("Keys", making="Generate a pair.", rotating="Replace it yearly.", storing="Use a vault.")
+    site["/logs"] = guide("Logs", levels="Debug is noisy.", shipping="Send them to syslog.")
+
+
+def indexed():
+    """Each row's id and its place in the file, by its link."""
+    with search_index.open_index() as index:
+        rows = index.execute("SELECT url || '#' || anchor, chunk_id, rowid FROM chunks").fetchall()
+    assert len({link for link, *_ in rows}) == len(rows)
+    return {link: row for link, *row in rows}
+
+
+def links(query):
+    return [link for link, *_ in search_index.search(query)]
+
+
+@pytest.fixture
+def script(monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", [search_index.__file__, *arguments])
+        runpy.run_path(search_index.__file__, run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_the_script_moves_only_the_edited_section_and_the_removed_page(lexicon, site, script):
+    publish(site)
+    lexicon.run("crawl", site.origin, "--chunks")
+    assert script("update") == "5 added, 0 removed\n"
+    assert script("query", "replacing", "yearly").splitlines()[:2] == [site.url("/keys#rotating"), "  On rotating"]
+    before = indexed()
+
+    site["/keys"] = guide("Keys", making="Generate a pair.", rotating="Swap it monthly.", storing="Use a vault.")
+    site["/logs"] = Reply(status=410)
+    lexicon.run("crawl", site.origin, "--full")
+    assert script("update") == "1 added, 3 removed\n"
+    after = indexed()
+    assert after.pop(edited := site.url("/keys#rotating"))[0] != before[edited][0]
+    assert after == {link: before[link] for link in map(site.url, ["/keys#making", "/keys#storing"])}
+    assert (links("monthly"), links("yearly syslog")) == ([edited], [])
+    assert script("update") == "0 added, 0 removed\n"
+
+    lexicon.output.rename("unmounted")
+    with pytest.raises(SystemExit, match="error: "):
+        script("update")
+    assert len(indexed()) == 3
+
+
+def test_a_query_and_a_pages_text_stay_text(lexicon, script):
+    with search_index.open_index() as index:
+        index.execute("INSERT INTO chunks VALUES ('', ?, 'id', 'a.test', 'https://a.test/', 'a b')", ["\x1b[2Jvault"])
+        index.execute("INSERT INTO chunks VALUES ('', 'not near a safe', 'id2', 'a.test', 'https://a.test/r', '')")
+    for query in ['"safe', "NOT", "text: safe*", "NEAR(", "safe'); DROP TABLE chunks; --", "safe\0 \udcff"]:
+        assert links(query) == ["https://a.test/r"]
+    assert links("") == links("* ( ^") == []
+    assert script("query", "2jvault") == "https://a.test/#a%20b\n  [2Jvault\n"
+
+
+def test_the_asset_follows_one_site(dagster, sites):
     site, _ = sites
-    site.fill(3)
-    site["/p/1"] = page("Hidden", '<meta name="robots" content="noindex">')
+    publish(site)
     assert dagster.materialise(site.key).success
-    assert indexed(site) == ["Page 0", "Page 2"]
+    site.sitemap(["/keys"])
+    assert dagster.materialise(site.key).success
+    assert dagster.metadata("search_index", site.key) == {"added": 0, "removed": 2}
+    assert (links("vault"), links("syslog")) == ([site.url("/keys#storing")], [])
 
 
-def test_it_runs_after_a_range_of_sites(dagster, sites):
-    for count, site in enumerate(sites, 1):
-        site.fill(count)
-    assert dagster.materialise(*(site.key for site in sites)).success
-    assert [indexed(site) for site in sites] == [["Page 0"], ["Page 0", "Page 1"]]
+def test_the_asset_follows_a_range_in_which_a_site_has_no_chunks(lexicon, dagster, sites):
+    chunked, plain = sites
+    lexicon.configure(domains={chunked.key: {"url": chunked.origin, "chunks": True}, plain.key: {"url": plain.origin}})
+    for site in sites:
+        publish(site)
+    assert dagster.materialise(chunked.key, plain.key).success
+    assert links("vault") == [chunked.url("/keys#storing")]
 
 
-def test_it_is_requested_for_the_good_sites_of_a_failed_run(lexicon, dagster, sites):
+def test_the_asset_is_requested_for_the_good_sites_of_a_failed_run(lexicon, dagster, sites):
     good, broken = sites
-    good.fill(1)
+    publish(good)
     before = dg.evaluate_automation_conditions(search_index.defs, dagster.instance)
     lexicon.run("crawl", good.origin, broken.origin, status=1)
     after = dg.evaluate_automation_conditions(search_index.defs, dagster.instance, cursor=before.cursor)
-    assert after.get_requested_partitions(dg.AssetKey("search_documents")) == {good.key}
+    assert after.get_requested_partitions(dg.AssetKey("search_index")) == {good.key}
