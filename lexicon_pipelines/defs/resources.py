@@ -1,9 +1,9 @@
 """Configures a run: the resource through which users' assets read pages, and the options of `crawl_job`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dagster import Config as RunConfig
 from dagster import ConfigurableResource
@@ -11,15 +11,19 @@ from pydantic import Field
 
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.config.environment import Environment, absolute, output_folder
-from lexicon_pipelines.config.loading import load_workflow
+from lexicon_pipelines.config.loading import check_settings, load_workflow
 from lexicon_pipelines.config.plan import CrawlOptions, group_targets
 from lexicon_pipelines.config.values import check_pattern
 from lexicon_pipelines.crawl.planning import CrawlRequest, Origin
 from lexicon_pipelines.defs.supervision import current_monitor
-from lexicon_pipelines.output.reading import read_frame
+from lexicon_pipelines.output import reading
 
 if TYPE_CHECKING:
+    from uuid import UUID
+
     import pandas
+
+    from lexicon_pipelines.output.updates import ChunkUpdates
 
 # The launchpad hides an option whose default is None, and an empty filter clears the site's usual one.
 _DEFAULT = "<default>"
@@ -33,7 +37,17 @@ class LexiconResource(ConfigurableResource["LexiconResource"]):
 
     def read_pages(self, domain: str | None = None) -> "pandas.DataFrame":
         """Return one site's rows, or every site's, with `fields` as dicts."""
-        return read_frame(environment_of(self), domain, out=None)
+        return reading.read_frame(environment_of(self), domain, out=None)
+
+    def read_table(self, table: str, domain: str | None = None) -> "pandas.DataFrame":
+        """Return one site's rows of a table such as "chunks", or every site's. A table that is missing is an error."""
+        return reading.read_table(environment_of(self), table, domain, out=None)
+
+    def chunk_updates(self, known_ids: "Iterable[str | UUID]", domain: str | None = None) -> "ChunkUpdates":
+        """Compare the chunk ids that an index holds with one site's chunks, or every site's."""
+        from lexicon_pipelines.output.updates import find_updates  # slow to load, and no crawl needs it
+
+        return find_updates(environment_of(self), known_ids, domain, out=None)
 
 
 def environment_of(resource: LexiconResource) -> Environment:
@@ -58,6 +72,7 @@ class CrawlConfig(RunConfig):
     warm: bool = Field(default=False, description="Request every page in full, to fill a cache.")
     workflow: str | None = Field(default="", description="A workflow's file. The target is then its seed.")
     variables: dict[str, str] = Field(default={}, description="For the steps of a workflow.")
+    settings: dict[str, Any] = Field(default={}, description="Site settings that win over the config: {chunks: true}.")
     dispatch: str | None = Field(default=None, description="Set by the sensor: names the run's jobs.")
 
 
@@ -101,6 +116,7 @@ def _options(config: CrawlConfig) -> CrawlOptions:
         accept_url_drop=config.accept_url_drop,
         workflow=load_workflow(absolute(config.workflow)) if config.workflow else {},
         variables=config.variables,
+        settings=check_settings(config.settings),
     )
 
 
