@@ -1,10 +1,45 @@
-"""Renders chosen content as plain text and as Markdown."""
+"""Renders chosen content as plain text and as Markdown. turbohtml converts; the tree is first cut to what it does well."""
 
+import copy
+import re
 from dataclasses import dataclass
+from itertools import islice
+from urllib.parse import quote, unquote
 
-from turbohtml import Document, Element
+from turbohtml import Element, Markdown, Node, Text
 
+from lexicon_pipelines.base import urls
+from lexicon_pipelines.extract.elements import HEADINGS, neighbour, outermost, short_text
 from lexicon_pipelines.extract.page import Page
+from lexicon_pipelines.extract.preparing import prepare
+from lexicon_pipelines.extract.similarity import normalised
+from lexicon_pipelines.extract.tables import flatten_cells, simplify_tables, table_parts
+
+__all__ = ["MAX_CHARACTERS", "Section", "prepare", "to_sections", "to_text"]
+
+MAX_CHARACTERS = 1_000_000
+
+_OPTIONS = Markdown(tables=Markdown.Tables(header="detect", cell_blocks="text"))
+_MAX_NESTING = 8  # of lists and quotes; parsers of Markdown drop what is much deeper
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_BLANKS = re.compile("[\xa0\x0b\x0c\r\x85\u2028\u2029]")
+_INVISIBLE = re.compile("[\xad\u200b\u2060\ufeff]")  # these break searches
+_UNUSUAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\xa0\xad\u200b\u2028\u2029\u2060\ufeff\ud800-\udfff]")
+_LINE_ENDS = re.compile(r"\n\n+")
+# No page's text has a control character by then, so one can mark the paragraph that is put before a heading.
+_MARK = "\x01"
+_MARKED_LINE = re.compile(rf"^[^\n{_MARK}]*+{_MARK}(\d+).*\n*", re.MULTILINE)
+
+_OTHER_BLOCKS = ("center", "dialog", "dir", "fieldset", "form", "hgroup", "legend", "search")  # inline to turbohtml
+_CONTAINERS = ("blockquote", "menu", "ol", "ul")
+_INLINE_MARKUP = frozenset({"b", "code", "del", "em", "i", "kbd", "q", "s", "samp", "strike", "strong", *HEADINGS})
+_JOINED = re.compile(r"st|nd|rd|th|er?|re|ème|[oa]|TM|SM|\W*|[\[(].*")  # ordinals, signs, and what has its own brackets
+_PLAIN_TEX = re.compile(r"[^\\_*`<>\[\]&~|$]*")
+_SECTION = re.compile(r"sect|chapter|appendix|refentry|preface|\bpart\b")
+_OTHER_SCHEMES = ("mailto:", "tel:", "ftp://")
+_IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "src", "data-srcset", "srcset")
+_IN_A_URL = "!#$%&'()*+,/:;=?@[]~"
 
 
 @dataclass(frozen=True)
@@ -17,13 +52,272 @@ class Section:
     anchor: str | None = None
 
 
-def prepare(document: Document) -> None:
-    """Rewrite what choosing the content would damage."""
-
-
 def to_text(root: Element) -> str:
-    return root.to_text()
+    """Return a line for each paragraph, item and row, and code as it is. The tree is not changed."""
+    root = copy.copy(root)
+    root.tag = "div"
+    _simplify(root)
+    if parts := table_parts(root):
+        root.strip_tags("td > p:only-child, th > p:only-child")
+        flatten_cells(parts)
+    for element in list(root.iter_elements(("table", "li", *_CONTAINERS))):  # which would be numbered or indented
+        element.tag = "div"
+    for formula in root.select("math[display=block]"):
+        formula.tag = "div"
+    for block in list(root.iter_elements("pre")):  # only its empty lines are to stay
+        block.text = block.text.replace("\n", "\r")
+    text = _LINE_ENDS.sub("\n", root.to_text()).replace("\r", "\n")
+    return normalised("NFC", text[:MAX_CHARACTERS]).strip("\n").rstrip()
 
 
 def to_sections(root: Element, page: Page) -> list[Section]:
-    return [Section(root.to_markdown())]
+    """Return the Markdown, split at the headings that are in no list or quote. The tree is used up."""
+    _simplify(root)
+    headings = {heading: _anchor(heading, root) for heading in _headings(root)}
+    root.tag = "div"
+    simplify_tables(root)
+    _free_blocks(root, list(headings))
+    _simplify_lists(root)
+    _resolve_urls(root, page)
+    _mark_up_terms(root)
+    _mark_up_formulas(root)
+    _part_paragraphs(root)
+    starts = [Section("")]
+    for heading, anchor in headings.items():
+        if heading.tag in HEADINGS and not heading.closest("li, ol, ul, menu, blockquote"):
+            heading.insert_before(Element("p", children=[Text(f"{_MARK}{len(starts)}")]))
+            starts.append(Section("", int(heading.tag[1]), _cleaned(" ".join(heading.to_text().split())), anchor))
+    pieces = ["0", *_MARKED_LINE.split(root.to_markdown(_OPTIONS))]
+    sections, room = [], MAX_CHARACTERS
+    for number, piece in zip(pieces[::2], pieces[1::2], strict=True):
+        start, whole = starts[int(number)], normalised("NFC", piece[: room + 1]).strip("\n")
+        if markdown := _cut(whole, room):
+            sections.append(Section(markdown, start.level, start.heading, start.anchor))
+        if (room := room - len(whole) - 2) <= 0:
+            break
+    return sections
+
+
+def _cut(markdown: str, room: int) -> str:
+    if len(markdown) <= room:
+        return markdown
+    lines, line_end, last = markdown[:room].rpartition("\n")
+    return (lines + line_end + last.partition("`")[0]).rstrip()  # half a code span would no longer be code
+
+
+def _cleaned(text: str) -> str:
+    return normalised("NFC", _CONTROLS.sub("", _INVISIBLE.sub("", _BLANKS.sub(" ", text))))
+
+
+def _simplify(root: Element) -> None:
+    """Do what both text and Markdown need."""
+    # Before converting, since what follows a control character may have to be escaped once that is gone.
+    text = root.text
+    if _UNUSUAL.search(text) or normalised("NFC", text) != text:
+        for node in root.descendants:
+            if type(node) is Text and not ((data := node.data).isascii() and data.replace("\n", "").isprintable()):
+                is_code = isinstance(parent := node.parent, Element) and parent.tag == "pre"
+                node.data = normalised("NFC", _CONTROLS.sub("", data)) if is_code else _cleaned(data)
+    room = MAX_CHARACTERS
+    for element in list(root.iter_elements(("pre", "sup", "sub", "rt", "button", "label", *_OTHER_BLOCKS))):
+        match element.tag:
+            case "pre":
+                element.text = code = element.text.rstrip().lstrip("\n")[:room]
+                room -= len(code)
+                element.tag = "pre" if code else "div"
+            case "sup" | "sub":
+                _mark_script(element)
+            case "rt":  # a reading, which would come between the characters of a word
+                element.clear()
+            case "button" | "label":
+                element.insert_before(Text(" "))
+                element.insert_after(Text(" "))
+            case _:
+                element.tag = "div"
+
+
+def _mark_script(element: Element) -> None:
+    """Keep a superscript or a subscript apart from its base: 2^31, x_i and a note[1], but H2O and 1st."""
+    text = short_text(element, 40)
+    if not text or (_JOINED.fullmatch(text) and (element.tag == "sup" or not text.isalpha())):
+        return
+    base = element.previous_sibling
+    last = (short_text(base, 10_000) or "")[-1:] if base else ""
+    if link := element.select_one("a[href]") or (element.parent if element.matches("a > :only-child") else None):
+        inner = link if isinstance(link, Element) and link != element.parent else element
+        before, after = "[", "]"
+    elif element.tag == "sub" and text.isdecimal() and not last.isdecimal():
+        return
+    elif not last:
+        inner, before, after = element, "", " "
+    else:
+        sign, is_one_term = "^" if element.tag == "sup" else "_", text.lstrip("-−+").isalnum()
+        inner, before, after = (element, sign, "") if is_one_term else (element, f"{sign}(", ")")
+    inner.insert(0, Text(before))
+    inner.append(Text(after))
+
+
+def _headings(root: Element) -> list[Element]:
+    """Return the headings that have text. The others, and those that hold the blocks after them, become blocks."""
+    found = []
+    for heading in list(root.iter_elements(HEADINGS)):
+        if heading.select_one("h1, h2, h3, h4, h5, h6, pre, table") or not heading.text.strip():
+            heading.tag = "div"
+        else:
+            found.append(heading)
+    return found
+
+
+def _anchor(heading: Element, root: Element) -> str | None:
+    permalink = heading.select_one('a[href^="#"]:empty')
+    name = heading.attr("id") or (permalink and unquote(permalink.attr("href", "")[1:]))
+    name = name or _name_of(heading.select_one("a[name], a[id], span[id]")) or _name_before(heading, root)
+    return _cleaned(name[:1000]) or None
+
+
+def _name_of(element: Element | None) -> str:
+    return "" if element is None else element.attr("id") or element.attr("name") or ""
+
+
+def _name_before(heading: Element, root: Element) -> str:
+    """Return the id of the section that a heading begins, or else that of an empty anchor just before it."""
+    element, name = heading, ""
+    for _ in range(6):
+        for count, before in enumerate(islice(element.previous_siblings, 20), 1):
+            if count == 20 or (type(before) in (Text, Element) and not _may_precede_a_title(before)):
+                return name
+            if isinstance(before, Element) and before.tag in ("a", "span"):
+                name = name or _name_of(before)
+        if not isinstance(parent := element.parent, Element):
+            break
+        is_section = parent.tag == "section" or _SECTION.search(parent.attr("class", ""))
+        if parent.attr("id") and (is_section or (not name and parent != root and heading.tag != "h1")):
+            return parent.attr("id", "")
+        element = parent
+    return name
+
+
+def _may_precede_a_title(node: Node) -> bool:
+    return short_text(node, 0) is not None
+
+
+def _free_blocks(root: Element, headings: list[Element]) -> None:
+    """Take headings, code and tables out of what would flatten them, and headings out of lists that only lay them out."""
+    for blocks in headings, list(root.iter_elements(("pre", "table"))):
+        seen: set[Node] = {root}
+        for block in blocks:
+            for outer in block.ancestors:
+                if outer in seen or not isinstance(outer, Element):
+                    break
+                seen.add(outer)
+                if outer.tag == "a":
+                    outer.tag = "span"
+                    if block.tag in HEADINGS and not block.select_one("a"):  # a card, whose title takes its link
+                        block.wrap_children(Element("a", {"href": outer.attr("href", "")}))
+                elif outer.tag in _INLINE_MARKUP:
+                    outer.tag = "span"
+                elif outer.tag == "ul" and block.tag in HEADINGS:
+                    _make_blocks(outer)
+
+
+def _make_blocks(container: Element) -> None:
+    container.tag = "div"
+    for child in container.children:
+        if isinstance(child, Element) and child.tag == "li":
+            child.tag = "div"
+
+
+def _simplify_lists(root: Element) -> None:
+    """Remove what would make turbohtml write a list as HTML: great depth, and numbers that Markdown cannot have."""
+    depths: dict[Element | None, int] = {}
+    for container in list(root.iter_elements(_CONTAINERS)):
+        outer = container.parent.closest("blockquote, menu, ol, ul") if container.parent else None
+        depths[container] = depth = depths.get(outer, 0) + 1
+        if depth > _MAX_NESTING:
+            _make_blocks(container)
+        elif container.tag == "ol":
+            first = container.select_one("li")
+            start = (first and first.attr("value")) or container.attr("start", "")
+            container.attrs.pop("reversed", None)
+            container.attrs["start"] = start if start.isdecimal() and len(start) < 5 else "1"
+    for item in root.select("li[value]"):
+        del item.attrs["value"]
+
+
+def _resolve_urls(root: Element, page: Page) -> None:
+    resolved: dict[str, str | None] = {}
+    room = MAX_CHARACTERS  # a long base makes each short link long
+
+    def absolute(reference: str) -> str | None:
+        nonlocal room
+        address, _, fragment = reference.partition("#")
+        if room < 0 or not (address or fragment):
+            return None
+        if address not in resolved:
+            is_other = address.lower().startswith(_OTHER_SCHEMES)
+            resolved[address] = quote(address, _IN_A_URL, errors="replace") if is_other else page.resolve(address)
+        if (url := resolved[address]) and fragment:
+            url += "#" + quote(fragment, _IN_A_URL, errors="replace")
+        room -= len(url or "")
+        return url
+
+    for image in list(root.iter_elements("img")):
+        sources = filter(None, (_image_source(image, name) for name in _IMAGE_SOURCES))
+        is_a_pixel = image.attr("width") in ("0", "1") and image.attr("height") in ("0", "1")
+        url = None if is_a_pixel else next(filter(None, map(absolute, sources)), None)
+        alt = " ".join(_cleaned(image.attr("alt", "")[:1000]).split())
+        image.replace_with(Element("img", {"src": url, "alt": alt}) if url else Text(f" {alt} " if alt else ""))
+    for link in list(root.iter_elements("a")):
+        href = urls.trim(link.attr("href", ""))
+        is_to_itself = href.startswith("#") and link.closest("h1, h2, h3, h4, h5, h6")
+        is_visible = next(link.stripped_strings, None) or link.select_one("img")
+        if is_visible and not is_to_itself and (url := absolute(href)):
+            link.attrs["href"] = url
+            link.attrs.pop("title", None)
+        else:
+            link.tag = "span"
+
+
+def _image_source(image: Element, attribute: str) -> str:
+    source = urls.trim(image.attr(attribute, ""))
+    return source.split(maxsplit=1)[0].rstrip(",") if source.strip() and attribute.endswith("srcset") else source
+
+
+def _mark_up_terms(root: Element) -> None:
+    """Set off the terms of definition lists, which Markdown lacks, and the summaries of `<details>`."""
+    for term in list(outermost(root.iter_elements(("dt", "summary")))):
+        if term.select_one("h1, h2, h3, h4, h5, h6, pre, table, ul, ol"):
+            continue
+        if term.has_class("sig") or term.select_one(".descname"):  # a signature, in Sphinx
+            term.text = " ".join(term.text.split())
+            term.wrap_children(Element("code"))
+        else:
+            term.strip_tags("b, strong").wrap_children(Element("strong"))
+    for typed in list(root.iter_elements(("tt", "samp"))):
+        if not typed.select_one("p, div, br, a, li, tr"):
+            typed.tag = "code"
+
+
+def _mark_up_formulas(root: Element) -> None:
+    """Write TeX as GitHub does. It goes into code wherever a parser without maths would read it as Markdown."""
+    for formula in list(outermost(root.iter_elements("math"))):
+        tex = " ".join(formula.text.split())
+        if not tex:
+            continue
+        if formula.attr("display") == "block" and not formula.closest("table, a, dt, h1, h2, h3, h4, h5, h6"):
+            formula.replace_with(Element("pre", {"class": "language-math"}, [Text(formula.text)]))
+        else:
+            inner = Text(tex) if _PLAIN_TEX.fullmatch(tex) else Element("code", children=[Text(tex)])
+            formula.replace_with(Text("$"), inner, Text("$"))
+
+
+def _part_paragraphs(root: Element) -> None:
+    """Make a paragraph's end of two line breaks, and of one with no line before it."""
+    for line_break in reversed(list(root.iter_elements("br"))):
+        before = neighbour(line_break.previous_siblings)
+        if isinstance(before, Element) and before.tag in ("br", "div", "p", "ul", "ol", "table", "pre", *HEADINGS):
+            line_break.tag = "div"
+            if before.tag == "br":
+                before.tag = "div"
+        elif before is None and line_break.matches("p > *, div > *, li > *"):
+            line_break.tag = "div"

@@ -1,0 +1,112 @@
+"""Rewrites the parts of a page that would be taken for controls or boilerplate when its content is chosen."""
+
+import re
+from collections import deque
+
+from turbohtml import Document, Element, Text
+
+from lexicon_pipelines.extract.code_blocks import CODE_BLOCKS, join_lines, simplify_code_blocks
+from lexicon_pipelines.extract.elements import HEADINGS, neighbour, outermost, short_text
+from lexicon_pipelines.extract.maths import FORMULAS, simplify_formulas
+
+_TABS = """[role=tab], [data-toggle=tab], [data-bs-toggle=tab], .tabbed-labels > label, .tabbed-set > label,
+    label.sd-tab-label, label.tab-label"""
+_PANELS = """[role=tabpanel], .tab-pane, .tabbed-block, .tabbed-set > label + .tabbed-content, .sd-tab-content,
+    label + .tab-content"""
+_FOOTNOTES = ".footnote, .footnotes, [role=doc-endnotes], [role=doc-footnote]"
+# The links to edit a section or to see its source, of MediaWiki, Sphinx and rustdoc.
+_SOURCE_LINKS = ".mw-editsection, .viewcode-link, a.srclink, summary.hideme"
+_HEADINGS = ", ".join(HEADINGS)
+
+_MARKS = frozenset("¶#§🔗⚓◆∞↩↑^\ufe0e\ufe0f\u200b ")
+_PERMALINK = re.compile(r"anchor|permalink|header-?link|hash-?link|heading-?link", re.IGNORECASE)
+_MAX_LABEL = 80  # characters
+
+
+def prepare(document: Document) -> None:
+    """Rewrite what choosing the content would damage."""
+    body = document.select_one("body")
+    if body is None:
+        return
+    simplify_formulas(body.select(FORMULAS))
+    for block in list(outermost(body.select(CODE_BLOCKS))):
+        join_lines(block)
+    simplify_code_blocks(body)
+    _label_tabs(body.select(f"{_TABS}, {_PANELS}"))
+    _empty_permalinks(body)
+    body.remove(_SOURCE_LINKS)
+    for note in body.select(_FOOTNOTES):
+        _keep_footnote(note)
+    for fallback in body.select("img + noscript > img[src]"):  # of an image that a script loads
+        if fallback.parent and isinstance(image := neighbour(fallback.parent.previous_siblings), Element):
+            image.attrs["data-src"] = fallback.attr("src", "")
+            fallback.extract()
+
+
+def _label_tabs(parts: list[Element]) -> None:
+    """Show each panel, under the label of its tab. A tab names its panel, or else they come in the same order."""
+    panels = {part for part in parts if part.matches(_PANELS)}
+    by_id = {panel.attr("id"): panel for panel in parts if panel in panels}
+    tabs: dict[Element, Element] = {}
+    waiting: list[deque[Element]] = []  # a queue for each set of tabs, since a panel may hold another set
+    follows_a_tab = False
+    for part in parts:
+        if part in panels:
+            if waiting and part not in tabs:
+                tabs[part] = waiting[-1].popleft()
+                if not waiting[-1]:
+                    waiting.pop()
+        elif target := by_id.get(_target_of(part)):
+            tabs[target] = part
+        elif follows_a_tab and waiting:
+            waiting[-1].append(part)
+        else:
+            waiting.append(deque([part]))
+        follows_a_tab = part not in panels
+    for panel, tab in tabs.items():
+        if (label := short_text(tab, _MAX_LABEL)) and not tab.select_one(f"{_HEADINGS}, {_PANELS}"):
+            tab.clear()
+            panel.insert(0, Element("p", children=[Element("strong", children=[Text(label)])]))
+    for panel in panels:
+        panel.attrs.pop("hidden", None)
+        panel.attrs.pop("style", None)
+
+
+def _target_of(tab: Element) -> str:
+    return (tab.attr("aria-controls") or tab.attr("data-bs-target") or tab.attr("href") or "").lstrip("#")
+
+
+def _empty_permalinks(body: Element) -> None:
+    """Take the mark out of each link to a heading, or back from a footnote. The link may be the heading's anchor."""
+    for link in body.select('a[href*="#"]'):
+        if not (text := short_text(link, _MAX_LABEL)):
+            continue
+        if _MARKS.issuperset(text):
+            if not link.select_one("code") and (link.attr("href", "").startswith("#") or link.closest(_HEADINGS)):
+                link.clear()
+        elif _PERMALINK.search(link.attr("class", "")) and _is_beside_a_title(link, text):
+            link.clear()
+
+
+def _is_beside_a_title(link: Element, text: str) -> bool:
+    before = neighbour(link.previous_siblings)
+    if isinstance(before, Element) and before.tag in HEADINGS:
+        return text.lower().startswith(("section titled", "permalink", "link to", "direct link"))
+    is_a_word_for_it = text.lower().startswith(("permalink", "link", "anchor", "direct link", "copy link"))
+    heading = link.closest(_HEADINGS)
+    return is_a_word_for_it and heading is not None and short_text(heading, _MAX_LABEL) != text
+
+
+def _keep_footnote(note: Element) -> None:
+    if note.tag in ("aside", "footer"):
+        note.tag = "div"
+    label = neighbour(iter(note))
+    if isinstance(label, Element) and label.matches("span.label") and (number := short_text(label, _MAX_LABEL)):
+        paragraph = next((each for each in label.next_siblings if isinstance(each, Element) and each.tag == "p"), None)
+        if paragraph:
+            paragraph.insert(0, Text(f"{number} "))
+            for part in note.children:
+                if part == paragraph:
+                    break
+                if isinstance(part, Element):  # the label, and the links back to each mention
+                    part.clear()
