@@ -38,11 +38,9 @@ def join_lines(block: Element) -> None:
     block.text = "\n".join(text if text.strip() else "" for text in texts)
 
 
-def simplify_code_blocks(body: Element) -> None:
-    for code in outermost(body.select(":not(pre) > code:only-child")):
-        if _is_a_block(code):
-            code.tag = "pre"
-    blocks = list(outermost(body.iter_elements(("pre", "xmp", "listing"))))
+def simplify_code_blocks(candidates: list[Element]) -> None:
+    """Rewrite these `<pre>` elements, and those of these `<code>` elements that are blocks."""
+    blocks = list(outermost(each for each in candidates if each.tag != "code" or _is_a_block(each)))
     languages = [_language(block) for block in blocks]
     for block in blocks:
         block.tag = "pre"
@@ -57,6 +55,8 @@ def simplify_code_blocks(body: Element) -> None:
 def _is_a_block(code: Element) -> bool:
     """Return whether a `<code>` of several lines stands alone, where a style sheet makes it a block."""
     if neighbour(code.previous_siblings) or neighbour(code.next_siblings):
+        return False
+    if code.select_one("code, pre"):
         return False
     is_styled = code.matches('div > *, [style*="pre"]')
     return code.select_one("br") is not None or (is_styled and "\n" in code.text.strip())

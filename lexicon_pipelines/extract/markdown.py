@@ -2,6 +2,7 @@
 
 import copy
 import re
+import unicodedata
 from dataclasses import dataclass
 from itertools import islice
 from urllib.parse import quote, unquote
@@ -25,7 +26,8 @@ _MAX_NESTING = 8  # of lists and quotes; parsers of Markdown drop what is much d
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _BLANKS = re.compile("[\xa0\x0b\x0c\r\x85\u2028\u2029]")
 _INVISIBLE = re.compile("[\xad\u200b\u2060\ufeff]")  # these break searches
-_UNUSUAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\xa0\xad\u200b\u2028\u2029\u2060\ufeff\ud800-\udfff]")
+_UNUSUAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\xa0\xad\u200b\u2028\u2029\u2060\ufeff\ud800-\udfff]")
+_NO_BREAKS = re.compile("\xa0[ \xa0]+")
 _LINE_ENDS = re.compile(r"\n\n+")
 # No page's text has a control character by then, so one can mark the paragraph that is put before a heading.
 _MARK = "\x01"
@@ -65,13 +67,19 @@ def to_text(root: Element) -> str:
     for formula in root.select("math[display=block]"):
         formula.tag = "div"
     for block in list(root.iter_elements("pre")):  # only its empty lines are to stay
-        block.text = block.text.replace("\n", "\r")
-    text = _LINE_ENDS.sub("\n", root.to_text()).replace("\r", "\n")
-    return normalised("NFC", text[:MAX_CHARACTERS]).strip("\n").rstrip()
+        block.text = block.text.replace("\xa0", " ").replace("\n", "\r")
+    text = root.to_text()
+    if _UNUSUAL.search(text):
+        text = "\r".join(_CONTROLS.sub("", _INVISIBLE.sub("", _BLANKS.sub("\xa0", part))) for part in text.split("\r"))
+        text = _NO_BREAKS.sub("\xa0", text.replace(" \xa0", "\xa0"))
+        text = text.replace("\n\xa0", "\n").replace("\xa0\n", "\n").strip("\xa0").replace("\xa0", " ")
+    text = _LINE_ENDS.sub("\n", text).replace("\r", "\n")
+    return _composed(text[:MAX_CHARACTERS])[:MAX_CHARACTERS].strip("\n").rstrip()
 
 
 def to_sections(root: Element, page: Page) -> list[Section]:
     """Return the Markdown, split at the headings that are in no list or quote. The tree is used up."""
+    _clean_text(root)
     _simplify(root)
     headings = {heading: _anchor(heading, root) for heading in _headings(root)}
     root.tag = "div"
@@ -90,7 +98,7 @@ def to_sections(root: Element, page: Page) -> list[Section]:
     pieces = ["0", *_MARKED_LINE.split(root.to_markdown(_OPTIONS))]
     sections, room = [], MAX_CHARACTERS
     for number, piece in zip(pieces[::2], pieces[1::2], strict=True):
-        start, whole = starts[int(number)], normalised("NFC", piece[: room + 1]).strip("\n")
+        start, whole = starts[int(number)], _composed(piece[: room + 1]).strip("\n")
         if markdown := _cut(whole, room):
             sections.append(Section(markdown, start.level, start.heading, start.anchor))
         if (room := room - len(whole) - 2) <= 0:
@@ -105,19 +113,29 @@ def _cut(markdown: str, room: int) -> str:
     return (lines + line_end + last.partition("`")[0]).rstrip()  # half a code span would no longer be code
 
 
+def _composed(text: str) -> str:
+    return text if unicodedata.is_normalized("NFC", text) else normalised("NFC", text)
+
+
 def _cleaned(text: str) -> str:
-    return normalised("NFC", _CONTROLS.sub("", _INVISIBLE.sub("", _BLANKS.sub(" ", text))))
+    if _UNUSUAL.search(text) or "\r" in text:
+        text = _CONTROLS.sub("", _INVISIBLE.sub("", _BLANKS.sub(" ", text)))
+    return _composed(text)
+
+
+def _clean_text(root: Element) -> None:
+    """Clean the text before it is converted, since what follows a control character may have to be escaped without it."""
+    text = root.text
+    if _cleaned(text) == text:
+        return
+    for node in root.descendants:
+        if type(node) is Text and (cleaned := _cleaned(data := node.data)) != data:
+            is_code = isinstance(parent := node.parent, Element) and parent.tag == "pre"
+            node.data = _composed(_CONTROLS.sub("", data)) if is_code else cleaned
 
 
 def _simplify(root: Element) -> None:
     """Do what both text and Markdown need."""
-    # Before converting, since what follows a control character may have to be escaped once that is gone.
-    text = root.text
-    if _UNUSUAL.search(text) or normalised("NFC", text) != text:
-        for node in root.descendants:
-            if type(node) is Text and not ((data := node.data).isascii() and data.replace("\n", "").isprintable()):
-                is_code = isinstance(parent := node.parent, Element) and parent.tag == "pre"
-                node.data = normalised("NFC", _CONTROLS.sub("", data)) if is_code else _cleaned(data)
     room = MAX_CHARACTERS
     for element in list(root.iter_elements(("pre", "sup", "sub", "rt", "button", "label", *_OTHER_BLOCKS))):
         match element.tag:

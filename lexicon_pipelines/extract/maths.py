@@ -6,8 +6,8 @@ from turbohtml import Element, Text
 
 from lexicon_pipelines.extract.elements import neighbour, outermost
 
-FORMULAS = """math, mjx-container, script[type^="math/tex"], .katex, .katex-display, .mwe-math-element, .math,
-    .arithmatex, img.latex"""
+FORMULAS = """math, mjx-container, script[type^="math/tex"], span.katex, span.katex-display, span.mwe-math-element,
+    span.math, div.math, img.math, span.arithmatex, div.arithmatex, img.latex"""
 
 _DELIMITED = re.compile(r"\\\((.*)\\\)|\\\[(.*)\\\]|\$\$(.*)\$\$|\$(.*)\$|(\\begin\{.*\})", re.DOTALL)
 _DISPLAYED = '.katex-display, [display=block], [display=true], [type*="mode=display"], .display, div'

@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from collections.abc import Iterable
 
 from turbohtml import Document, Element, Text
 
@@ -9,16 +10,20 @@ from lexicon_pipelines.extract.code_blocks import CODE_BLOCKS, join_lines, simpl
 from lexicon_pipelines.extract.elements import HEADINGS, neighbour, outermost, short_text
 from lexicon_pipelines.extract.maths import FORMULAS, simplify_formulas
 
-_TABS = """[role=tab], [data-toggle=tab], [data-bs-toggle=tab], .tabbed-labels > label, .tabbed-set > label,
-    label.sd-tab-label, label.tab-label"""
-_PANELS = """[role=tabpanel], .tab-pane, .tabbed-block, .tabbed-set > label + .tabbed-content, .sd-tab-content,
-    label + .tab-content"""
-_FOOTNOTES = ".footnote, .footnotes, [role=doc-endnotes], [role=doc-footnote]"
-# The links to edit a section or to see its source, of MediaWiki, Sphinx and rustdoc.
-_SOURCE_LINKS = ".mw-editsection, .viewcode-link, a.srclink, summary.hideme"
+# Selectors name their tags where they can, which makes them many times cheaper.
+_TABS = """[role=tab], a[data-toggle=tab], a[data-bs-toggle=tab], button[data-bs-toggle=tab], .tabbed-labels > label,
+    .tabbed-set > label, label.sd-tab-label, label.tab-label"""
+_PANELS = """[role=tabpanel], div.tab-pane, div.tabbed-block, label + div.tabbed-content, div.sd-tab-content,
+    label + div.tab-content"""
+_FOOTNOTES = "aside.footnote, aside.footnotes, footer.footnotes, aside[role^=doc-], footer[role=doc-endnotes]"
+_FALLBACKS = "img + noscript > img[src]"  # of images that a script loads
+# The links to edit a section or to see its source, of MediaWiki, Sphinx and rustdoc, and Doxygen's tooltips.
+_CONTROLS = "span.mw-editsection, span.viewcode-link, a.srclink, a#toggle-all-docs, summary.hideme, div.ttc"
+_RARE = ", ".join((FORMULAS, CODE_BLOCKS, _TABS, _PANELS, _FOOTNOTES, _FALLBACKS, _CONTROLS))
+_WANTED = f'{_RARE}, a[href*="#"], pre, xmp, :not(pre) > code:only-child'
 _HEADINGS = ", ".join(HEADINGS)
 
-_MARKS = frozenset("¶#§🔗⚓◆∞↩↑^\ufe0e\ufe0f\u200b ")
+_MARK = re.compile("[¶#§🔗⚓◆∞↩↑^ \ufe0e\ufe0f\u200b\ue000-\uf8ff]+")  # the last are the icons of fonts
 _PERMALINK = re.compile(r"anchor|permalink|header-?link|hash-?link|heading-?link", re.IGNORECASE)
 _MAX_LABEL = 80  # characters
 
@@ -28,16 +33,23 @@ def prepare(document: Document) -> None:
     body = document.select_one("body")
     if body is None:
         return
-    simplify_formulas(body.select(FORMULAS))
-    for block in list(outermost(body.select(CODE_BLOCKS))):
+    found = body.select(_WANTED)  # one walk of the page for all
+    rare = [element for element in found if element.tag not in ("pre", "code") and element.matches(_RARE)]
+
+    def matching(selector: str) -> list[Element]:
+        return [element for element in rare if element.matches(selector)]
+
+    simplify_formulas(matching(FORMULAS))
+    for block in list(outermost(matching(CODE_BLOCKS))):
         join_lines(block)
-    simplify_code_blocks(body)
-    _label_tabs(body.select(f"{_TABS}, {_PANELS}"))
-    _empty_permalinks(body)
-    body.remove(_SOURCE_LINKS)
-    for note in body.select(_FOOTNOTES):
+    simplify_code_blocks([element for element in found if element.tag in ("pre", "xmp", "code")])
+    _label_tabs(matching(f"{_TABS}, {_PANELS}"))
+    _empty_permalinks(element for element in found if element.tag == "a")
+    for control in matching(_CONTROLS):
+        control.clear()
+    for note in matching(_FOOTNOTES):
         _keep_footnote(note)
-    for fallback in body.select("img + noscript > img[src]"):  # of an image that a script loads
+    for fallback in matching(_FALLBACKS):
         if fallback.parent and isinstance(image := neighbour(fallback.parent.previous_siblings), Element):
             image.attrs["data-src"] = fallback.attr("src", "")
             fallback.extract()
@@ -76,12 +88,12 @@ def _target_of(tab: Element) -> str:
     return (tab.attr("aria-controls") or tab.attr("data-bs-target") or tab.attr("href") or "").lstrip("#")
 
 
-def _empty_permalinks(body: Element) -> None:
+def _empty_permalinks(links: Iterable[Element]) -> None:
     """Take the mark out of each link to a heading, or back from a footnote. The link may be the heading's anchor."""
-    for link in body.select('a[href*="#"]'):
+    for link in links:
         if not (text := short_text(link, _MAX_LABEL)):
             continue
-        if _MARKS.issuperset(text):
+        if _MARK.fullmatch(text):
             if not link.select_one("code") and (link.attr("href", "").startswith("#") or link.closest(_HEADINGS)):
                 link.clear()
         elif _PERMALINK.search(link.attr("class", "")) and _is_beside_a_title(link, text):
@@ -93,13 +105,12 @@ def _is_beside_a_title(link: Element, text: str) -> bool:
     if isinstance(before, Element) and before.tag in HEADINGS:
         return text.lower().startswith(("section titled", "permalink", "link to", "direct link"))
     is_a_word_for_it = text.lower().startswith(("permalink", "link", "anchor", "direct link", "copy link"))
-    heading = link.closest(_HEADINGS)
-    return is_a_word_for_it and heading is not None and short_text(heading, _MAX_LABEL) != text
+    heading = link.closest(_HEADINGS) if is_a_word_for_it or not any(map(str.isalnum, text)) else None
+    return heading is not None and short_text(heading, _MAX_LABEL) != text
 
 
 def _keep_footnote(note: Element) -> None:
-    if note.tag in ("aside", "footer"):
-        note.tag = "div"
+    note.tag = "div"
     label = neighbour(iter(note))
     if isinstance(label, Element) and label.matches("span.label") and (number := short_text(label, _MAX_LABEL)):
         paragraph = next((each for each in label.next_siblings if isinstance(each, Element) and each.tag == "p"), None)
