@@ -20,7 +20,7 @@ from markdown_it import MarkdownIt
 from lexicon_pipelines import extract_content
 
 # The first that matches: of Sphinx, MkDocs, Javadoc, rustdoc and mdBook; of Doxygen; and of those with no frame.
-CONTENT_AREAS = ("[role=main], main", "div.header:has(.headertitle), div.contents", "body")
+CONTENT_AREAS = ("[role=main], main", "#top ~ div.header, #top ~ div.contents", "body")
 NOT_CONTENT = """nav, script, .navheader, .navfooter, #footer, a.headerlink, a.anchor, a.id_link, .permalink, a.copiable-anchor,
     button, .linenos, .lineno, pre.line-numbers, .ttc, .viewcode-link"""
 HEADINGS = "h1, h2, h3, h4, h5, h6"
@@ -47,6 +47,8 @@ def parts_of(areas: list[Any]) -> dict[str, list[Any]]:
 
     for line_break in select("br"):
         line_break.tail = "\n" + (line_break.tail or "")
+    for line in select("pre div"):
+        line.tail = "\n" + (line.tail or "")
     for block in select(", ".join(f"{tag} div" for tag in HEADINGS.split(", "))):
         block.text = " " + (block.text or "")
     return {
@@ -63,7 +65,7 @@ def compare(path: Path) -> dict[str, tuple[int, list[Any]]]:
     page = lxml.html.document_fromstring(html, lxml.html.HTMLParser(encoding="utf-8"))
     for element in page.cssselect(NOT_CONTENT):
         element.drop_tree()
-    wanted = parts_of(next(filter(None, map(page.cssselect, CONTENT_AREAS)), [])[:2])
+    wanted = parts_of(next(filter(None, map(page.cssselect, CONTENT_AREAS)), []))
     markdown = extract_content(html, f"https://manual.example/{path.name}").markdown
     rendered = lxml.html.fromstring(f"<div>{MARKDOWN.render(markdown or '')}</div>")
     found, text = parts_of([rendered]), words(rendered.text_content())
