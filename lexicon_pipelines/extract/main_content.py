@@ -15,6 +15,7 @@ from itertools import islice
 from turbohtml import Document, Element, Node, Text
 
 from lexicon_pipelines.base.selectors import to_xpath
+from lexicon_pipelines.extract.elements import HEADINGS
 
 
 def _set(names: str) -> frozenset[str]:
@@ -45,8 +46,10 @@ _HEADERS = _set("header <header")
 _NEVER_CONTENT = """script, style, template, svg, iframe, select, textarea, input, canvas, video, audio, object, map,
     datalist, button:not([aria-expanded], [role=tab], :is(h2, h3, h4) > *)"""
 # In a manual, a section called "Comments" has that word as its id.
-_WITH_A_NAME_AS_ID = "[id]:not(h1, h2, h3, h4, h5, h6, section, dt, a, span, .section)"
+_WITH_A_NAME_AS_ID = """[id]:not(h1, h2, h3, h4, h5, h6, section, dt, a, span, .section, .chapter, .appendix,
+    .subsection, .subsubsection, .sect1, .sect2, .sect3, .refsect1, .refentry)"""
 _CODE = "pre, code, math"
+_CODE_OR_NOTES = "pre, .footnote, .footnotes, [role=doc-endnotes]"
 _NOT_DISPLAYED = '[hidden], [style*="display:none"], [style*="display: none"]'
 _PARAGRAPHS = _set("p pre li dd td")
 _LISTS = _set("ul ol table dl blockquote")
@@ -58,6 +61,9 @@ _HIDDEN_CLASSES = _set("hide hidden d-none md:hidden lg:hidden d-md-none d-lg-no
 _SHOWN_WHEN_WIDE = re.compile(r":(?:block|flex|grid|inline|table)|d-(?:sm|md|lg|xl)-(?!none)")
 _TAB = re.compile(r"\btab|\bpane|accordion|collaps|until-found", re.IGNORECASE)
 _NOTE = re.compile(r"note|admonition|callout|warning|caution|\btip|topic|-aside\b", re.IGNORECASE)
+_GENERATOR_OF_MANUALS = re.compile(
+    r"asciidoc|docbook|docutils|doxygen|javadoc|makeinfo|mkdocs|rustdoc|sphinx|texi2", re.IGNORECASE
+)
 _THREAD_URL = re.compile(r"(?:/(?:threads?|topic|discussions?)[/-]|[?&]topic=)[^?#]{0,200}\d{4}|viewtopic|showthread")
 _BOILERPLATE_HEADING = re.compile(
     r"(?:related|similar|recommended|popular|trending|recent(?:ly)?|latest) "
@@ -156,7 +162,9 @@ def choose_content(document: Document, url: str, *, detect: bool = True) -> Elem
     body = document.select_one("body")
     if body is None:
         return None
-    kind = _kind_of(document, url)
+    generators = (tag.attr("content", "") for tag in document.select('meta[name="generator" i]'))
+    is_generated = any(map(_GENERATOR_OF_MANUALS.match, generators))
+    kind = _Kind.MANUAL if is_generated else _kind_of(document, url)
     body.remove(_NEVER_CONTENT)
     # Some forums put the whole page there for crawlers. Otherwise it only asks for JavaScript.
     if (fallbacks := body.select("noscript")) and sum(map(_length, _outermost(fallbacks))) < 0.3 * _length(body):
@@ -178,7 +186,7 @@ def choose_content(document: Document, url: str, *, detect: bool = True) -> Elem
     _remove_boilerplate(root, named, above_title, sizes, kind)
     sizes.update()
     _remove_details(root, named, sizes, kind)
-    content = root if kind is _Kind.FORUM else _narrow(root, above_title, sizes, kind)
+    content = root if kind is _Kind.FORUM or is_generated else _narrow(root, above_title, sizes, kind)
     if title and content not in above_title and root in title.ancestors:
         content.insert(0, title.extract())
     if kind in (_Kind.ARTICLE, _Kind.FORUM, _Kind.PRODUCT):
@@ -233,9 +241,12 @@ def _named_elements(root: Element, sizes: _Sizes) -> _Named:
         if "!hidden" in names and _is_like(_TAB, element):
             named[element] -= {"!hidden"}
         if names & _HEADERS and sizes.text[element] > 40 and sizes.is_mostly_links(element, 0.4):
-            named[element] |= {"menu"}
+            is_a_title = element.tag in HEADINGS or (root.tag == "main" and element.select_one("h2.title"))
+            named[element] |= frozenset() if is_a_title else {"menu"}
         if "<aside" in names and _is_like(_NOTE, element):
             named[element] -= {"<aside"}
+    for link in [each for each in named if each.has_class("toc-backref")]:  # the text of a heading, in Sphinx
+        del named[link]
     for code in _outermost(root.select(_CODE)):  # whose highlighted comments have that class
         for element in code.iter_elements(include_self=True):
             named.pop(element, None)
@@ -343,8 +354,15 @@ def _narrow(root: Element, above_title: set[Node], sizes: _Sizes, kind: _Kind) -
         is_in_a_landmark = root.closest("article, main") is not None
         if any(child != best and _goes_with(best, child, sizes, is_in_a_landmark) for child in children):
             break
+        parts = f"{_CODE_OR_NOTES}, h2" if is_in_a_landmark else _CODE_OR_NOTES
+        if kind is _Kind.MANUAL and any(_has(child, parts) for child in children if child != best):
+            break
         root = best
     return root
+
+
+def _has(element: Element, selector: str) -> bool:
+    return element.matches(selector) or element.select_one(selector) is not None
 
 
 def _goes_with(block: Element, sibling: Element, sizes: _Sizes, is_in_a_landmark: bool) -> bool:
@@ -387,6 +405,8 @@ def _remove_repeats(root: Element, min_length: float) -> None:
 
 def _remove(elements: Iterable[Element]) -> None:
     for element in list(elements):
+        if element.tag not in ("a", "span") and element.parent:
+            element.insert_after(Text(" "))  # or the words on either side would join
         element.extract()
 
 
