@@ -63,7 +63,7 @@ def _is_a_block(code: Element) -> bool:
 
 
 def _language(block: Element) -> str:
-    wrappers = (each for each in islice(block.ancestors, 6) if isinstance(each, Element))
+    wrappers = (each for each in islice(block.ancestors, 8) if isinstance(each, Element))
     for distance, element in enumerate(filter(None, (block.select_one("code") or block, block, *wrappers))):
         # Further out, such a class names the page's human language. A table with line numbers adds levels.
         if element.tag in ("body", "main", "article", "section") or (distance > 3 and not block.closest("td")):
@@ -78,9 +78,9 @@ def _language(block: Element) -> str:
 def _code_in(block: Element) -> str:
     if block.select_one("[class], [data-nosnippet], button, script, style"):
         block.remove("button, script, style, svg, .copybutton, .copy-button, .copy")
-        for number in outermost(block.select(_NUMBER_IN_A_LINE)):
+        for number in list(outermost(block.select(_NUMBER_IN_A_LINE))):
             if _NUMBERS.fullmatch(number.text):
-                number.clear()
+                number.extract()
     for line_break in list(block.iter_elements("br")):
         line_break.replace_with(Text("\n"))
     lines = list(block.iter_elements(_LINES))

@@ -85,8 +85,8 @@ def to_sections(root: Element, page: Page) -> list[Section]:
     root.tag = "div"
     simplify_tables(root)
     _free_blocks(root, list(headings))
-    _simplify_lists(root)
     _resolve_urls(root, page)
+    _simplify_lists(root)
     _mark_up_terms(root)
     _mark_up_formulas(root)
     _part_paragraphs(root)
@@ -169,7 +169,8 @@ def _mark_script(element: Element) -> None:
     elif not last:
         inner, before, after = element, "", " "
     else:
-        sign, is_one_term = "^" if element.tag == "sup" else "_", text.lstrip("-−+").isalnum()
+        sign = "^" if element.tag == "sup" else "_"
+        is_one_term = text.lstrip("-−+").isalnum() and not element.select_one("sup, sub")
         inner, before, after = (element, sign, "") if is_one_term else (element, f"{sign}(", ")")
     inner.insert(0, Text(before))
     inner.append(Text(after))
@@ -246,7 +247,7 @@ def _make_blocks(container: Element) -> None:
 
 
 def _simplify_lists(root: Element) -> None:
-    """Remove what would make turbohtml write a list as HTML: great depth, and numbers that Markdown cannot have."""
+    """Remove empty items, and what would make turbohtml write HTML: great depth, and numbers that Markdown lacks."""
     depths: dict[Element | None, int] = {}
     for container in list(root.iter_elements(_CONTAINERS)):
         outer = container.parent.closest("blockquote, menu, ol, ul") if container.parent else None
@@ -258,8 +259,14 @@ def _simplify_lists(root: Element) -> None:
             start = (first and first.attr("value")) or container.attr("start", "")
             container.attrs.pop("reversed", None)
             container.attrs["start"] = start if start.isdecimal() and len(start) < 5 else "1"
-    for item in root.select("li[value]"):
-        del item.attrs["value"]
+    for item in list(root.iter_elements("li")):
+        item.attrs.pop("value", None)
+        if _is_blank(item) and not item.matches("ol > li"):  # it held a control
+            item.extract()
+
+
+def _is_blank(element: Element) -> bool:
+    return next(element.stripped_strings, None) is None and element.select_one("img") is None
 
 
 def _resolve_urls(root: Element, page: Page) -> None:
@@ -288,8 +295,7 @@ def _resolve_urls(root: Element, page: Page) -> None:
     for link in list(root.iter_elements("a")):
         href = urls.trim(link.attr("href", ""))
         is_to_itself = href.startswith("#") and link.closest("h1, h2, h3, h4, h5, h6")
-        is_visible = next(link.stripped_strings, None) or link.select_one("img")
-        if is_visible and not is_to_itself and (url := absolute(href)):
+        if not _is_blank(link) and not is_to_itself and (url := absolute(href)):
             link.attrs["href"] = url
             link.attrs.pop("title", None)
         else:

@@ -18,8 +18,10 @@ _PANELS = """[role=tabpanel], div.tab-pane, div.tabbed-block, label + div.tabbed
 _FOOTNOTES = "aside.footnote, aside.footnotes, footer.footnotes, aside[role^=doc-], footer[role=doc-endnotes]"
 _FALLBACKS = "img + noscript > img[src]"  # of images that a script loads
 # The links to edit a section or to see its source, of MediaWiki, Sphinx and rustdoc, and Doxygen's tooltips.
-_CONTROLS = "span.mw-editsection, span.viewcode-link, a.srclink, a#toggle-all-docs, summary.hideme, div.ttc"
-_RARE = ", ".join((FORMULAS, CODE_BLOCKS, _TABS, _PANELS, _FOOTNOTES, _FALLBACKS, _CONTROLS))
+_CONTROLS = """span.mw-editsection, span.viewcode-link, a.srclink, summary.hideme, div.ttc,
+    a#toggle-all-docs, span.notable-traits"""
+_STYLED_AS_BLOCKS = "span.structfield"  # in rustdoc
+_RARE = ", ".join((_STYLED_AS_BLOCKS, FORMULAS, CODE_BLOCKS, _TABS, _PANELS, _FOOTNOTES, _FALLBACKS, _CONTROLS))
 _WANTED = f'{_RARE}, a[href*="#"], pre, xmp, :not(pre) > code:only-child'
 _HEADINGS = ", ".join(HEADINGS)
 
@@ -47,6 +49,8 @@ def prepare(document: Document) -> None:
     _empty_permalinks(element for element in found if element.tag == "a")
     for control in matching(_CONTROLS):
         control.clear()
+    for block in matching(_STYLED_AS_BLOCKS):
+        block.tag = "div"
     for note in matching(_FOOTNOTES):
         _keep_footnote(note)
     for fallback in matching(_FALLBACKS):

@@ -49,7 +49,7 @@ def _is_in_a_grid(part: Element) -> bool:
 def _make_grid(table: Element) -> bool:
     """Give each row a cell for each column. Return False, and change nothing, if the table holds no data."""
     rows = [(row, cells) for row in table.iter_elements("tr") if (cells := list(row.iter_elements(("td", "th"))))]
-    if not rows:
+    if not rows or next(table.stripped_strings, None) is None:
         return False
     first_row, first_cells = rows[0]
     if table.select_one("th, thead") is None:
