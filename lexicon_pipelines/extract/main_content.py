@@ -55,7 +55,9 @@ _PARAGRAPHS = _set("p pre li dd td")
 _LISTS = _set("ul ol table dl blockquote")
 
 _WORD = re.compile(r"(?<![0-9])(?:[A-Z]?[a-z]++|[A-Z]+(?![a-z]))(?![0-9]+[A-Za-z])")  # and no part of a hash
-_STATE = re.compile(r"(?<!\S)(?:(?:has|with|without|no|not|is|show|hide|category|tag|bg|z)[-_]|[^\s:\[]*+[:\[])\S*")
+_STATE = re.compile(
+    r"(?<!\S)(?:deprecation|(?:has|with|without|no|not|is|show|hide|category|tag|bg|z)[-_]|[^\s:\[]*+[:\[])\S*"
+)
 _ONLY_SPOKEN = re.compile(r"(?<!\S)(?:sr-only|visually-?hidden|screen-reader\S*|a11y\S*)(?!\S)", re.IGNORECASE)
 _HIDDEN_CLASSES = _set("hide hidden d-none md:hidden lg:hidden d-md-none d-lg-none hidden-md hidden-lg mobile-only")
 _SHOWN_WHEN_WIDE = re.compile(r":(?:block|flex|grid|inline|table)|d-(?:sm|md|lg|xl)-(?!none)")
@@ -178,6 +180,9 @@ def choose_content(document: Document, url: str, *, detect: bool = True) -> Elem
     above_title = {title, *title.ancestors} if title else set()
     sizes = _Sizes(root)
     named = _named_elements(root, sizes)
+    if kind is _Kind.MANUAL:  # in which a signature is a function's, and a comment may be its description
+        words = _COMMENTS | {"signature"} if is_generated else {"signature"}
+        named = {element: names - words for element, names in named.items()}
     for element in above_title & named.keys():  # unless it is a menu, which may have the site's name as a title
         if "<nav" not in named[element] and not sizes.is_mostly_links(element, 0.5):
             del named[element]
