@@ -107,11 +107,19 @@ def _remove_controls_around(block: Element, seen: set[Element]) -> None:
                 _empty_controls(beside)
 
 
+def _is_a_gutter(element: Element) -> bool:
+    blocks = list(islice(element.iter_elements("pre"), 2))
+    if _GUTTER.search(element.attr("class", "")):
+        return len(blocks) < 2 and all(map(_NUMBERS.fullmatch, element.strings))
+    if len(blocks) != 1 or not element.matches("tr:only-child > td:first-child"):
+        return False
+    lines = element.text.strip().splitlines()  # without a name, it may as well be the input of an example
+    return all(line.strip() == str(number) for number, line in enumerate(lines, 1))
+
+
 def _empty_controls(beside: Element) -> None:
-    is_first_column = beside.tag == "td" and not neighbour(beside.previous_siblings) and beside.select_one("pre")
-    if is_first_column or _GUTTER.search(beside.attr("class", "")):
-        if all(_NUMBERS.fullmatch(text) for text in beside.strings):
-            beside.clear()
+    if _is_a_gutter(beside):
+        beside.clear()
     elif beside.tag != "pre" and short_text(beside, 40) and not beside.select_one("pre"):
         for element in list(beside.iter_elements(include_self=True)):
             if _COPY_BUTTON.search(f"{element.tag} {element.attr('class', '')}"):

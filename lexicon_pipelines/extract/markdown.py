@@ -24,9 +24,12 @@ _OPTIONS = Markdown(tables=Markdown.Tables(header="detect", cell_blocks="text"))
 _MAX_NESTING = 8  # of lists and quotes; parsers of Markdown drop what is much deeper
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_BLANKS = re.compile("[\xa0\x0b\x0c\r\x85\u2028\u2029]")
+_BLANKS = re.compile("[\xa0\x0b\x0c\r\x85\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
 _INVISIBLE = re.compile("[\xad\u200b\u2060\ufeff]")  # these break searches
-_UNUSUAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\xa0\xad\u200b\u2028\u2029\u2060\ufeff\ud800-\udfff]")
+_UNUSUAL = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\xa0\xad\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u2060\u3000\ufeff\ud800-\udfff]"
+)
+_SLASH = "\u0338"  # which would combine with a bracket of the markup before it
 _NO_BREAKS = re.compile("\xa0[ \xa0]+")
 _LINE_ENDS = re.compile(r"\n\n+")
 # No page's text has a control character by then, so one can mark the paragraph that is put before a heading.
@@ -35,8 +38,11 @@ _MARKED_LINE = re.compile(rf"^[^\n{_MARK}]*+{_MARK}(\d+).*\n*", re.MULTILINE)
 
 _OTHER_BLOCKS = ("center", "dialog", "dir", "fieldset", "form", "hgroup", "legend", "search")  # inline to turbohtml
 _CONTAINERS = ("blockquote", "menu", "ol", "ul")
-_INLINE_MARKUP = frozenset({"b", "code", "del", "em", "i", "kbd", "q", "s", "samp", "strike", "strong", *HEADINGS})
+_EMPHASIS = ("b", "del", "em", "i", "s", "strike", "strong")
+_INLINE_MARKUP = frozenset({"code", "kbd", "q", "samp", *_EMPHASIS})
 _JOINED = re.compile(r"st|nd|rd|th|er?|re|ème|[oa]|TM|SM|\W*|[\[(].*")  # ordinals, signs, and what has its own brackets
+_KEEPS_LINES = re.compile(r"white-space: *(?:pre|break-spaces)", re.IGNORECASE)
+_MAX_STYLED_LINES = 200
 _PLAIN_TEX = re.compile(r"[^\\_*`<>\[\]&~|$]*")
 _SECTION = re.compile(r"sect|chapter|appendix|refentry|preface|\bpart\b")
 _OTHER_SCHEMES = ("mailto:", "tel:", "ftp://")
@@ -67,7 +73,7 @@ def to_text(root: Element) -> str:
     for formula in root.select("math[display=block]"):
         formula.tag = "div"
     for block in list(root.iter_elements("pre")):  # only its empty lines are to stay
-        block.text = block.text.replace("\xa0", " ").replace("\n", "\r")
+        block.text = _BLANKS.sub(" ", block.text).replace("\n", "\r")
     text = root.to_text()
     if _UNUSUAL.search(text):
         text = "\r".join(_CONTROLS.sub("", _INVISIBLE.sub("", _BLANKS.sub("\xa0", part))) for part in text.split("\r"))
@@ -82,14 +88,16 @@ def to_sections(root: Element, page: Page) -> list[Section]:
     _clean_text(root)
     _simplify(root)
     headings = {heading: _anchor(heading, root) for heading in _headings(root)}
-    root.tag = "div"
+    root.extract().tag = "div"
     simplify_tables(root)
     _free_blocks(root, list(headings))
     _resolve_urls(root, page)
     _simplify_lists(root)
     _mark_up_terms(root)
     _mark_up_formulas(root)
+    root.strip_tags("span, font")  # a blank one would be a paragraph
     _part_paragraphs(root)
+    _simplify_emphasis(root)
     starts = [Section("")]
     for heading, anchor in headings.items():
         if heading.tag in HEADINGS and not heading.closest("li, ol, ul, menu, blockquote"):
@@ -126,16 +134,17 @@ def _cleaned(text: str) -> str:
 def _clean_text(root: Element) -> None:
     """Clean the text before it is converted, since what follows a control character may have to be escaped without it."""
     text = root.text
-    if _cleaned(text) == text:
+    if _cleaned(text) == text and _SLASH not in text:
         return
     for node in root.descendants:
-        if type(node) is Text and (cleaned := _cleaned(data := node.data)) != data:
+        if type(node) is Text and (cleaned := _cleaned(data := node.data).lstrip(_SLASH)) != data:
             is_code = isinstance(parent := node.parent, Element) and parent.tag == "pre"
             node.data = _composed(_CONTROLS.sub("", data)) if is_code else cleaned
 
 
 def _simplify(root: Element) -> None:
     """Do what both text and Markdown need."""
+    _keep_styled_line_breaks(root)
     room = MAX_CHARACTERS
     for element in list(root.iter_elements(("pre", "sup", "sub", "rt", "button", "label", *_OTHER_BLOCKS))):
         match element.tag:
@@ -152,6 +161,18 @@ def _simplify(root: Element) -> None:
                 element.insert_after(Text(" "))
             case _:
                 element.tag = "div"
+
+
+def _keep_styled_line_breaks(root: Element) -> None:
+    """Write as `<br>` the line breaks that an element's style keeps. turbohtml would write HTML for that style."""
+    styled = root.select('[style*="white-space" i]')
+    for element in outermost(each for each in styled if _KEEPS_LINES.search(each.attr("style", ""))):
+        for node in list(element.descendants):
+            if type(node) is Text and "\n" in node.data and not node.closest("pre, code, math"):
+                lines = node.data.split("\n", _MAX_STYLED_LINES)
+                node.replace_with(*[part for line in lines for part in (Element("br"), Text(line))][1:])
+    for element in root, *styled:
+        element.attrs.pop("style", None)
 
 
 def _mark_script(element: Element) -> None:
@@ -252,7 +273,7 @@ def _simplify_lists(root: Element) -> None:
     for container in list(root.iter_elements(_CONTAINERS)):
         outer = container.parent.closest("blockquote, menu, ol, ul") if container.parent else None
         depths[container] = depth = depths.get(outer, 0) + 1
-        if depth > _MAX_NESTING:
+        if depth > _MAX_NESTING or _is_blank(container):
             _make_blocks(container)
         elif container.tag == "ol":
             first = container.select_one("li")
@@ -333,6 +354,42 @@ def _mark_up_formulas(root: Element) -> None:
         else:
             inner = Text(tex) if _PLAIN_TEX.fullmatch(tex) else Element("code", children=[Text(tex)])
             formula.replace_with(Text("$"), inner, Text("$"))
+
+
+def _simplify_emphasis(root: Element) -> None:
+    """Avoid the cases for which turbohtml writes all of a page's emphasis as HTML.
+
+    One word in bold with an accent is such a case, so an edit to one section would change the chunks of all others.
+    """
+    for element in list(outermost(root.iter_elements(_EMPHASIS))):
+        text, before = element.text, element.previous_sibling
+        if not text.isascii() or any(sign in text for sign in "&\\|") or element.select_one("br"):
+            element.strip_tags(", ".join(_EMPHASIS))
+            is_joined = isinstance(before, Element) and before.tag in _EMPHASIS
+            if is_joined or _cannot_pair(text, element):
+                element.tag = "span"
+            else:
+                element.wrap_children(Element("span"))
+
+
+def _cannot_pair(text: str, element: Element) -> bool:
+    """Return whether a sign such as a curly quote is inside an end of emphasis, and a word may be just outside it."""
+    for index, beside in (0, element.previous_sibling), (-1, element.next_sibling):
+        if not text or text[index].isascii() or text[index].isalnum():
+            continue
+        if isinstance(beside, Text):
+            is_apart = beside.data[-1 - index :][:1] in (*" \n\t.,:;!?()",)
+        else:
+            is_apart = (
+                beside.matches("br, div") if isinstance(beside, Element) else not beside and _ends_a_block(element)
+            )
+        if not is_apart:
+            return True
+    return False
+
+
+def _ends_a_block(element: Element) -> bool:
+    return element.matches(":is(p, div, li, dt, dd, td, th, summary, blockquote, h1, h2, h3, h4, h5, h6) > *")
 
 
 def _part_paragraphs(root: Element) -> None:

@@ -19,9 +19,12 @@ _FOOTNOTES = "aside.footnote, aside.footnotes, footer.footnotes, aside[role^=doc
 _FALLBACKS = "img + noscript > img[src]"  # of images that a script loads
 # The links to edit a section or to see its source, of MediaWiki, Sphinx and rustdoc, and Doxygen's tooltips.
 _CONTROLS = """span.mw-editsection, span.viewcode-link, a.srclink, summary.hideme, div.ttc,
-    a#toggle-all-docs, span.notable-traits"""
+    a#toggle-all-docs, span.notable-traits, div.header > div.summary"""
 _STYLED_AS_BLOCKS = "span.structfield"  # in rustdoc
-_RARE = ", ".join((_STYLED_AS_BLOCKS, FORMULAS, CODE_BLOCKS, _TABS, _PANELS, _FOOTNOTES, _FALLBACKS, _CONTROLS))
+_TITLES = "div.headertitle > div.title"  # of Doxygen
+_RARE = ", ".join(
+    (_TITLES, _STYLED_AS_BLOCKS, FORMULAS, CODE_BLOCKS, _TABS, _PANELS, _FOOTNOTES, _FALLBACKS, _CONTROLS)
+)
 _WANTED = f'{_RARE}, a[href*="#"], pre, xmp, :not(pre) > code:only-child'
 _HEADINGS = ", ".join(HEADINGS)
 
@@ -51,6 +54,8 @@ def prepare(document: Document) -> None:
         control.clear()
     for block in matching(_STYLED_AS_BLOCKS):
         block.tag = "div"
+    for title in matching(_TITLES):
+        title.tag = "h1"
     for note in matching(_FOOTNOTES):
         _keep_footnote(note)
     for fallback in matching(_FALLBACKS):

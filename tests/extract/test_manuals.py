@@ -24,6 +24,9 @@ LINKS = "<a href='a'>org.example.garden.frost</a> <a href='b'>org.example.garden
         (f"{STORY}<div class='subsection' id='License-Notices'><h4>Notices</h4></div>", "#### Notices"),
         (f"<div>{CODE}</div><div class='docblock'>{STORY}</div>", "thaw --all"),
         (f"<div class='chapter'>{STORY}{CODE}</div><div class='footnote'><p>Not in May.</p></div>", "Not in May."),
+        (f"{STORY}{CODE}<p class='func_signature'>abs(x)</p>", "abs(x)"),
+        (f"{STORY}{CODE}<div class='deprecationComment'>Use thaw.</div>", "Use thaw."),
+        (f"<div class='headertitle'><div class='title'>Class A</div></div>{STORY}", "# Class A"),
         (f"{STORY}<div>before<nav>Home</nav>after</div>", "before after"),
     ],
 )

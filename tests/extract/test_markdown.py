@@ -196,7 +196,7 @@ def test_a_code_block_has_its_language_and_its_white_space_and_nothing_else(html
 
 
 def test_numbers_that_are_the_code_or_the_data_stay():
-    html = "<pre>1\n2</pre><table><tr><td>404</td><td><pre><span class='ln'>x</span></pre></td></tr></table>"
+    html = "<pre>1\n2</pre><table><tr><td><pre>404</pre></td><td><pre><span class='ln'>x</span></pre></td></tr></table>"
     assert text(html).split() == ["1", "2", "404", "x"]
 
 
@@ -213,6 +213,25 @@ def test_terms_signatures_and_summaries_stand_out_above_what_they_introduce():
         <a href="/src"><span class="viewcode-link">[source]</span></a></dt><dd>Thaws.</dd></dl>
         <details><summary>Why?</summary>Ice.</details>"""
     assert chosen(html) == "**Frost day**\n\nBelow zero.\n\n`class a_b(*c)`\n\nThaws.\n\n**Why?**\n\nIce."
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ("A <b>café</b>.", "A **café**."),
+        ("A <b><i>R&amp;D</i></b> lab", "A **R&D** lab"),
+        ("A <b>“word”</b> and<b>“one”</b>more", "A **“word”** and“one”more"),
+    ],
+)
+def test_emphasis_in_one_section_does_not_change_how_another_is_written(html, expected):
+    first, second = sections(f"<p>{html}</p><h2>Next</h2><p><b>Bold</b></p>")
+    assert second.markdown == "## Next\n\n**Bold**"
+    assert first.markdown == expected
+
+
+def test_a_style_keeps_line_breaks_without_html():
+    html = '<div style="white-space: pre-wrap">a\nb  <code style="white-space:pre">c</code>\n\nd</div>'
+    assert (text(html), markdown(html)) == ("a\nb c\nd", "a  \nb `c`\n\nd")
 
 
 def test_two_line_breaks_end_a_paragraph():
@@ -331,7 +350,7 @@ def test_links_and_images_are_absolute_and_run_no_code(html, expected):
 LOOKS_LIKE_MARKUP = st.lists(
     st.sampled_from(
         [
-            *"\\`*_~#>-+=|[]()!<&$:.\n a1\xa0\x01\xad\u1fef\u0338é",
+            *"\\`*_~#>-+=|[]()!<&$:.\n a1\xa0\x01\xad\u1fef\u0301é“。\u3000",
             *("```", "~~~", "---", "1. ", "2) ", "    ", "<b>", "</p>", "<!--", "&amp;", "&#35;", "[a](b)", "[a]: b"),
             "<http://a.test>",
         ]
@@ -347,6 +366,11 @@ PLACES = (
     "<ul><li>{}<ol><li>{}</ol></ul>",
     "<blockquote>{}</blockquote>{}",
     "<p><b>{}</b><i>{}</i></p>",
+    "<p><b>{}</b>{}</p>",
+    "<p>{}<i>{}</i></p>",
+    "<p><b>{}<i>{}</i></b></p>",
+    "<p><b><br>{}<br></b>{}</p>",
+    "<p style='white-space: pre-wrap'>{}<code>{}</code></p>",
     "<p>{}<a href='/b'>{}</a></p>",
     "<p>{}<code>{}</code></p>",
     "<p><code>{}</code>{}</p>",
@@ -387,6 +411,14 @@ def test_any_markup_gives_text_that_a_database_takes(html):
         assert not {each for each in output if unicodedata.category(each) in ("Cc", "Cs")} - {"\n", "\t"}
     for section in sections(html):
         assert section.level == 0 or section.markdown.startswith("#" * section.level + " ")
+
+
+def test_a_combining_mark_does_not_join_the_markup_before_it():
+    assert rendered("a<b>(b)</b>\u0338c").text_content() == "a(b)c\n"
+
+
+def test_blank_elements_give_no_empty_blocks():
+    assert markdown("a<div><span>&nbsp;</span></div><blockquote> </blockquote><ul><li></ul><p>b") == "a\n\nb"
 
 
 def test_a_pile_of_accents_is_cut():
