@@ -85,10 +85,10 @@ async def reextract(
 
 
 def _plan(crawler: Crawler, request: CrawlRequest, key: str, known: KnownSite) -> Plan:
-    """Plan as a crawl would, but stay in the site's own output unless another is named."""
+    """Plan as a crawl with no flags would, but stay in the site's own output unless another is named."""
     last = known.last_crawl and _usual(known.last_crawl.plan)
     output = request.output or (last.output if last else None)
-    request = replace(request, targets={key: ()}, origin=Origin.OPERATOR, output=output)
+    request = replace(request, targets={key: ()}, origin=Origin.OPERATOR, cleared=["settings"], output=output)
     return resolve_plan(key, request, known, crawler.environment, crawler.load_config)
 
 
@@ -212,7 +212,9 @@ class _SiteRun:
 
 
 def _adopting(last: Plan, plan: Plan) -> Plan:
-    adopted = _usual(last).model_copy(update={name: getattr(plan, name) for name in _ADOPTED})
+    usual = _usual(last)
+    options = usual.options.model_copy(update={"settings": {}})  # what its flags turned on is in `kept` now
+    adopted = usual.model_copy(update={name: getattr(plan, name) for name in _ADOPTED} | {"options": options})
     return last.model_copy(update={"usual": PLAN_FORMAT.dump(adopted)}) if last.usual else adopted
 
 

@@ -47,8 +47,8 @@ def test_status_export_and_forget(lexicon, new_site):
 
 
 def test_the_manual_has_every_key_of_the_json(lexicon, site):
-    site.fill(1)
-    summary = lexicon.run("crawl", site.origin, "--json").json
+    site.fill(1, body="<p>Some words for a chunk.</p>")
+    summary = lexicon.run("crawl", site.origin, "--chunks", "--json").json
     status = lexicon.run("status", "--json").json
     printed = {*summary, *summary["sites"][site.key], *status["sites"][site.key], *WorkerStatus.__annotations__}
     sitemaps = lexicon.run("sitemaps", "list", "--json").json

@@ -246,8 +246,8 @@ def test_a_row_of_1_0_keeps_what_its_headers_gave(reextract, crawler, site, data
 
 def test_the_command_makes_its_settings_the_sites_own(lexicon, site, tmp_path):
     publish(site, {"/a": article("a"), "/logo": Reply(b"GIF89a", content_type="image/gif")})
-    lexicon.configure(STORED | {"metadata": {"old": "title"}})
-    lexicon.run("crawl", site.origin, "--out", "rows")
+    lexicon.configure({"metadata": {"old": "title"}})
+    lexicon.run("crawl", site.origin, "--out", "rows", "--store-html", "--no-markdown")
     shutil.move(tmp_path / "lexicon.yaml", tmp_path / "first.yaml")
     (tmp_path / "new.yaml").write_text("defaults: {markdown: true, metadata: {price: .price}}")
     site.requests.clear()

@@ -100,6 +100,25 @@ def test_finished_crawls_lose_nothing_and_fetch_nothing_again(upgraded, pinned, 
         assert (upgraded.output / raw_page.relative_to(pinned / "output")).read_bytes() == raw_page.read_bytes()
 
 
+def test_stored_pages_are_extracted_again_and_then_not_fetched(upgraded, shown, site):
+    config = upgraded.folder / "lexicon.yaml"
+    config.write_text(config.read_text().replace("price: .price", "price: .price\n      name: title", 1))
+
+    summary = upgraded.run("reextract", sites.FINISHED, "--json").json
+
+    assert site.requests == []
+    rows = exported(upgraded)
+    stored = [row for row in shown["export"] if row["url"].startswith(sites.FINISHED) and row["html_title"]]
+    stored = [row for row in stored if row["listed"] and row["status"] == "done"]
+    assert summary["reextracted"] == len(stored) > 0
+    for before in stored:
+        row = rows[before["url"]]
+        assert row["fields"] == before["fields"] | {"name": before["html_title"]}
+        assert all(row[name] == before[name] for name in ("title", "date", "noindex", "fetched_at", "duplicate_of"))
+    upgraded.run("crawl", sites.FINISHED)
+    assert set(pages_requested(site)).isdisjoint(row["url"] for row in stored)
+
+
 def test_fetching_everything_again_finds_no_change(upgraded, shown, site):
     upgraded.run("crawl", sites.FINISHED, sites.LINKED, "--full")
 
