@@ -105,9 +105,9 @@ class _Dumper(yaml.SafeDumper):
     """Puts every text value on one line, in double quotes. Parsers differ on what plain text means."""
 
     def choose_scalar_style(self) -> str:
-        is_text = self.event.tag == "tag:yaml.org,2002:str"
+        is_text = isinstance(self.event, yaml.ScalarEvent) and self.event.tag == "tag:yaml.org,2002:str"
         is_column = self.simple_key_context and self.indent == 0
-        return '"' if is_text and not is_column else str(super().choose_scalar_style())  # type: ignore[no-untyped-call]
+        return '"' if is_text and not is_column else super().choose_scalar_style()
 
 
 def _content(page: Record, path: str) -> bytes:
