@@ -3,6 +3,7 @@
 The names here and in `lexicon_pipelines.definitions` are public, and no other module is. See docs/compatibility.md.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,11 +11,22 @@ from lexicon_pipelines.base.errors import LexiconError
 from lexicon_pipelines.extract.metadata import Metadata, extract_metadata
 
 if TYPE_CHECKING:
+    from uuid import UUID
+
     import pandas
 
     from lexicon_pipelines.extract.content import Content
+    from lexicon_pipelines.output.updates import ChunkUpdates
 
-__all__ = ["LexiconError", "Metadata", "extract_content", "extract_metadata", "read_pages"]
+__all__ = [
+    "LexiconError",
+    "Metadata",
+    "chunk_updates",
+    "extract_content",
+    "extract_metadata",
+    "read_pages",
+    "read_table",
+]
 
 
 def extract_content(html: bytes | str, url: str) -> "Content":
@@ -37,3 +49,29 @@ def read_pages(domain: str | None = None, *, out: str | Path | None = None) -> "
     from lexicon_pipelines.output.reading import read_frame
 
     return read_frame(Environment.read(), domain, out)
+
+
+def read_table(table: str, domain: str | None = None, *, out: str | Path | None = None) -> "pandas.DataFrame":
+    """Return one site's rows of a table such as "chunks", or every site's.
+
+    It finds them as `read_pages` does, but a folder or a table that is not there is an error.
+    """
+    from lexicon_pipelines.config.environment import Environment
+    from lexicon_pipelines.output import reading
+
+    return reading.read_table(Environment.read(), table, domain, out)
+
+
+def chunk_updates(
+    known_ids: "Iterable[str | UUID]", domain: str | None = None, *, out: str | Path | None = None
+) -> "ChunkUpdates":
+    """Compare the chunk ids that an index holds with one site's chunks, or every site's.
+
+    `.add` has the rows of `chunks` that the index lacks, and `.remove` the ids to delete from it. A chunk is removed
+    only if its page is gone or has been read again. `.unknown` has the ids whose pages are in none of these sites.
+    Files that are missing are an error. See docs/chunks.md.
+    """
+    from lexicon_pipelines.config.environment import Environment
+    from lexicon_pipelines.output.updates import find_updates
+
+    return find_updates(Environment.read(), known_ids, domain, out)
