@@ -35,6 +35,7 @@ _BLOCK = re.compile(
 _QUOTE_MARK = re.compile(r"^ {0,3}> ?", re.MULTILINE)
 _PIPE = re.compile(r"(?<!\\)\|")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+_RULES = "- \n"  # horizontal rules and empty lines, which are no body
 _MIN_ROOM = 12  # for the first words after a heading, a fence or a header row
 _MAX_NESTING = 32
 
@@ -70,7 +71,8 @@ def page_prefix(url: str) -> str:
 
 def is_only_a_heading(markdown: str) -> bool:
     """Return whether a page has Markdown and yet no chunk."""
-    return "\n" not in markdown and bool(re.match(_HEADING, markdown))
+    heading, _, body = markdown.lstrip(_RULES).partition("\n")
+    return bool(re.match(_HEADING, heading)) and not body.strip(_RULES)
 
 
 def _pieces(sections: Sequence["Section"], limit: int) -> list[_Passage]:
@@ -83,7 +85,7 @@ def _pieces(sections: Sequence["Section"], limit: int) -> list[_Passage]:
             path = {level: text for level, text in path.items() if level < section.level}
             path[section.level] = section.heading
         anchor = section.anchor if section.level else section.anchor or anchor
-        if not (text := section.markdown.strip("\n")).strip():
+        if not (text := section.markdown.strip("\n")).strip(_RULES):
             continue
         heading, _, body = text.partition("\n") if section.level else ("", "", text)
         if waiting and heading and len(waiting.text) + len(heading) + 4 + _MIN_ROOM > limit:
@@ -91,14 +93,14 @@ def _pieces(sections: Sequence["Section"], limit: int) -> list[_Passage]:
             waiting = None
         place = tuple(filter(None, path.values())), anchor
         passage = _Passage(f"{waiting.text}\n\n{text}" if waiting else text, *place)
-        if body.strip():
+        if body.strip(_RULES):
             pieces += _cut(passage, limit)
             waiting = None
         else:
             waiting = waiting._replace(text=passage.text) if waiting else passage
     if waiting and (pieces or not is_only_a_heading(waiting.text)):
         _add_last_headings(pieces, waiting, limit)
-    return pieces
+    return [piece for piece in pieces if piece.text != "---"]
 
 
 def _add_last_headings(pieces: list[_Passage], headings: _Passage, limit: int) -> None:
@@ -168,7 +170,7 @@ class _Cutter:
             if (self._has_body and not begins_here) or self._room() < _MIN_ROOM:
                 self.end_piece()
         if self._size(text) <= self._room():
-            self._put(text, is_body=kind != "heading")
+            self._put(text, is_body=kind != "heading" and text != "---")
         elif kind == "item":
             marker = block["marker"].rstrip() + " "
             width = len(block["pad"]) + max(len(block["marker"]), len(marker))

@@ -68,6 +68,12 @@ def test_a_heading_without_a_body_goes_with_what_follows_or_else_with_what_prece
     assert places(sections) == [(["A", "B"], "b", "# A\n\n## B\n\nb\n\n## C\n\n## D")]
 
 
+def test_a_horizontal_rule_is_no_body():
+    sections = [Section("---"), section(1, "A", "---"), section(2, "B", f"{'b' * 83}\n\n---")]
+    assert places(sections) == [(["A", "B"], None, f"# A\n\n---\n\n## B\n\n{'b' * 83}")]
+    assert places([section(1, "A", "---")]) == []
+
+
 def test_a_last_heading_that_does_not_fit_takes_a_sentence_with_it():
     first, second = "One " * 12 + "ends.", "Two " * 8 + "ends."
     texts = [text for *_, text in places([Section(f"{first} {second}"), section(2, "See also these")])]

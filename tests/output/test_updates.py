@@ -13,7 +13,7 @@ from lexicon_pipelines.crawl.writing import forget_site
 from lexicon_pipelines.store import datasets, discovery, sites
 from tests.support.articles import paragraphs
 from tests.support.crawler import Crawler, on_sqlite
-from tests.support.site import Reply, page, text
+from tests.support.site import Reply, page, redirect, text
 from tests.support.walls import CHALLENGE
 
 pytestmark = [on_sqlite, pytest.mark.filterwarnings("error:.*belong to no page")]
@@ -156,6 +156,7 @@ def test_a_url_in_two_sites_is_added_once_and_stays_while_one_has_it(crawler, ne
     site, other = new_site(), new_site()
     known = flat(publish(crawler, site, 2))
     other["/robots.txt"] = text(f"Sitemap: {other.origin}/sitemap.xml")
+    other["/"], site["/"] = redirect(site.url("/")), page("Home")
     other.sitemap([site.url("/p/0")])
     crawler.crawl(other)
     assert len(read_table("chunks")) > len(known)
