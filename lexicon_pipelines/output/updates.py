@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _CHUNK_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-8[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}")
 _PAGE_COLUMNS = ["url", "status", "listed", "http_status", "error_kind", "content_type", "word_count"]
+_MAY_HAVE_TEXT = re.compile("html|pdf|octet-stream|^$")  # of media types
 _INCOMPLETE = "if a crawl or a copy is still writing, try again; otherwise the site's next crawl writes it"
 
 
@@ -196,8 +197,8 @@ def _read_pages(file: Location, prefixes: Container[str]) -> _Pages:
                 if words := row.get("word_count"):
                     markdown = markdown or stored.read_row_group(group, ["markdown"])["markdown"]
                     is_empty = is_only_a_heading(markdown[number].as_py() or "")
-                else:  # HTML without a count was fetched while `chunks` was off
-                    is_empty = words == 0 or "html" not in (row["content_type"] or "html")
+                else:  # a page without a count was fetched while `chunks` or `pdf` was off
+                    is_empty = words == 0 or not _MAY_HAVE_TEXT.search(row["content_type"] or "")
                 if is_empty:
                     pages.empty.add(prefix)
     return pages

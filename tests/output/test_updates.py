@@ -50,7 +50,7 @@ def moves(known, *site, **place):
 def test_only_pages_that_were_edited_emptied_or_are_gone_move(crawler, site, monkeypatch):
     monkeypatch.setattr(discovery, "SEGMENT_ROWS", 6)
     monkeypatch.setattr(datasets, "_TEXT_BYTES_IN_A_PART", 1500)
-    before = publish(crawler, site, 12)
+    before = publish(crawler, site, 13)
     assert chunk_updates([], site.key).add.equals(read_table("chunks", site.key))
     assert moves(flat(before), site) == ([], [], [])
 
@@ -59,6 +59,7 @@ def test_only_pages_that_were_edited_emptied_or_are_gone_move(crawler, site, mon
     site["/p/5"] = page("Page not found", body="<h1>Page not found</h1>")
     site["/p/6"], site["/p/7"], site["/p/8"] = Reply(status=503), CHALLENGE, Reply(drops_connection=True)
     site["/p/11"] = Reply(b"\x89PNG", content_type="image/png")
+    site["/p/12"] = Reply(b"%PDF-1.4", content_type="application/pdf")  # which is not read, with `pdf` off
     site.sitemap([path for path in before if path != "/p/10"])
     crawler.crawl(site, full=True)
 
