@@ -4,14 +4,14 @@ import re
 import unicodedata
 from collections import Counter
 from functools import lru_cache
-from itertools import chain, compress, filterfalse, pairwise, repeat
+from itertools import chain, compress, pairwise, repeat
 from typing import Literal
 
 import numpy
 import regex
 
 from lexicon_pipelines.extract.simhash import simhash
-from lexicon_pipelines.extract.tokens import PIECES_PER_WORD, is_piece, split_lines
+from lexicon_pipelines.extract.tokens import PIECES_PER_WORD, has_pieces, is_piece, split_lines
 from lexicon_pipelines.extract.words import any_of, dates
 from lexicon_pipelines.extract.words.dates import ERAS, MONTHS, PERSIAN_MONTHS
 
@@ -98,8 +98,8 @@ def _kind_of_number(word: str) -> str:
 def fingerprint(text: str) -> int | None:
     """Return a text's simhash, or None if it is too short to be called a duplicate."""
     lines = _lines_without_dates(text)
-    has_pieces = any(map(is_piece, set(filterfalse(str.isascii, chain.from_iterable(lines)))))
-    sizes = list(map(_word_count if has_pieces else len, lines))
+    in_pieces = has_pieces(text)
+    sizes = list(map(_word_count if in_pieces else len, lines))
     if sum(sizes) < _MIN_WORDS:
         return None
     # Where there is prose, the short lines around it are labels, bylines and buttons, which differ between copies.
@@ -107,11 +107,12 @@ def fingerprint(text: str) -> int | None:
     if sum(compress(sizes, is_prose)) >= _MIN_PROSE_SHARE * sum(sizes):
         lines = list(compress(lines, is_prose))
     words = list(chain.from_iterable(lines))
-    counts = Counter(_terms(words) if has_pieces else words)
+    counts = Counter(_terms(words) if in_pieces else words)
     # By plain counts, the commonest words would give all texts of a language nearly the same fingerprint. They are
     # short, so a term's length stands for its rarity.
-    lengths = [_LONG_WORD if is_piece(term) else len(term) for term in counts] if has_pieces else list(map(len, counts))
-    return simhash(counts, numpy.sqrt(list(counts.values())) * numpy.minimum(lengths, _LONG_WORD))
+    lengths = [_LONG_WORD if is_piece(term) else len(term) for term in counts] if in_pieces else map(len, counts)
+    repeats = numpy.sqrt(numpy.fromiter(counts.values(), int))
+    return simhash(counts, repeats * numpy.minimum(numpy.fromiter(lengths, int), _LONG_WORD))
 
 
 def are_duplicates(one: str, other: str) -> bool:

@@ -1,4 +1,4 @@
-"""Splits a text into words in any script. It looks characters up with numpy, which is ten times as fast as a regex."""
+"""Splits a text into words in any script. It looks characters up with numpy, which is far quicker than a regex."""
 
 from functools import cache
 
@@ -22,15 +22,15 @@ _CLASSES = {
     r"[\p{M}ะาະາ]": _MARK,
 }
 _CODE_POINTS = 0x40000  # no later plane has letters
+_SPACE, _NEWLINE = numpy.uint32(ord(" ")), numpy.uint32(ord("\n"))
 
 
 def split_lines(text: str) -> list[list[str]]:
     """Return each line's words or, in scripts without spaces, pieces of words: only a dictionary could do better."""
     codes, classes = _classified(text)
-    blank = numpy.where(classes == _LINE_BREAK, numpy.uint32(ord("\n")), numpy.uint32(ord(" ")))
-    spaced = numpy.where(classes >= _MARK, codes, blank)
+    spaced = codes * (classes >= _MARK) + (classes == _SEPARATOR) * _SPACE + (classes == _LINE_BREAK) * _NEWLINE
     if (classes >= _PIECE).any():
-        spaced = numpy.insert(spaced, numpy.concatenate(_starts(classes)), ord(" "))
+        spaced = numpy.insert(spaced, numpy.concatenate(_starts(classes)), _SPACE)
     return [line.split() for line in spaced.astype("<u4").tobytes().decode("utf-32-le").split("\n")]
 
 
@@ -39,17 +39,23 @@ def count_words(text: str) -> int:
     return len(words) - (-len(pieces) // PIECES_PER_WORD)
 
 
+def has_pieces(text: str) -> bool:
+    return bool((_classified(text)[1] >= _PIECE).any())
+
+
 def is_piece(token: str) -> bool:
     return not token.isascii() and _IS_PIECE.match(token) is not None
 
 
 def _starts(classes: NDArray[numpy.uint8]) -> tuple[NDArray[numpy.intp], NDArray[numpy.intp]]:
     """Return where the words begin, and where the pieces do. A mark belongs to whatever is before it."""
-    places = numpy.flatnonzero(classes != _MARK)
-    own = classes[places]
-    before = numpy.roll(own, 1)
-    before[:1] = _SEPARATOR
-    return places[(own == _LETTER) & (before != _LETTER)], places[(own >= _PIECE) & (before != _LEADING_VOWEL)]
+    unmarked = classes != _MARK
+    before = numpy.full_like(classes, _SEPARATOR)
+    before[1:] = classes[:-1]
+    if not unmarked.all():
+        before[numpy.flatnonzero(unmarked)[1:]] = classes[unmarked][:-1]
+    words, pieces = (classes == _LETTER) & (before != _LETTER), (classes >= _PIECE) & (before != _LEADING_VOWEL)
+    return numpy.flatnonzero(words), numpy.flatnonzero(pieces)
 
 
 def _classified(text: str) -> tuple[NDArray[numpy.uint32], NDArray[numpy.uint8]]:

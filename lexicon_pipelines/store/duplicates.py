@@ -11,9 +11,10 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, insert, select, update
 
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.extract import simhash
@@ -25,7 +26,7 @@ from lexicon_pipelines.store.models import IS_GONE, DuplicateCheckRow, Duplicate
 
 _MAX_TRANSACTION_SECONDS = 0.1
 _SECONDS_BETWEEN_TRANSACTIONS = 0.01  # on SQLite, other processes get to write only in such a gap
-_MAX_CHECKS_PER_TRANSACTION = 200
+_MAX_CHECKS_PER_TRANSACTION = 100
 _MAX_CANDIDATES = 8
 _MAX_LOOK_UP_ROWS = 500  # a band fills up only with different texts of nearly the same words
 
@@ -45,10 +46,11 @@ _VERSIONS = (
 _TEXT = select(TextRow.text).where(TextRow.page_id == bindparam("page_id"))
 _CHECKS = select(DuplicateCheckRow.id, DuplicateCheckRow.page_id).order_by(DuplicateCheckRow.since)
 _LINKS = select(DuplicateRow.page_id, DuplicateRow.original_id).where(DuplicateRow.page_id.in_(bindparam("page_ids")))
+_PROBES = ", ".join(["{0}"] * len(_FLIPS))
+# SQLAlchemy would take longer over the 66 parameters than the database takes to answer.
 _LOOK_UP = (
-    select(OriginalRow.page_id, OriginalRow.upper_band, OriginalRow.lower_band)
-    .where(or_(OriginalRow.upper_band.in_(bindparam("upper")), OriginalRow.lower_band.in_(bindparam("lower"))))
-    .limit(_MAX_LOOK_UP_ROWS)
+    f"SELECT page_id, upper_band, lower_band FROM {OriginalRow.__tablename__} "
+    f"WHERE upper_band IN ({_PROBES}) OR lower_band IN ({_PROBES}) LIMIT {_MAX_LOOK_UP_ROWS}"
 )
 
 
@@ -134,10 +136,9 @@ def check_all(database: Database) -> None:
 def check_some(connection: Connection) -> bool:
     """Run some checks, and return whether any are left. The earliest fetched go first, so few results need fixing."""
     _lock_checks(connection)
-    deadline = time.monotonic() + _MAX_TRANSACTION_SECONDS
     if checks := connection.execute(_CHECKS.limit(_MAX_CHECKS_PER_TRANSACTION)).all():
         batch = _Batch(connection, [check.page_id for check in checks])
-        batch.check_until(deadline)
+        batch.check_until(time.monotonic() + _MAX_TRANSACTION_SECONDS)
         done = [check.id for check in checks if check.page_id in batch.matches]
         connection.execute(delete(DuplicateCheckRow).where(DuplicateCheckRow.id.in_(done)))
         batch.save()
@@ -168,7 +169,7 @@ class _Batch:
         self._page_ids = set(page_ids)
         self._pages = _versions(connection, page_ids)
         self._earlier_links = dict(connection.execute(_LINKS, {"page_ids": page_ids}).all())
-        self._indexed: dict[int, list[_Version]] = {}  # the originals near a fingerprint, outside of this batch
+        self._indexed = self._look_up()
         self._originals: list[_Version] = []
         self._links: list[dict[str, int]] = []
         self._displaced: set[_Version] = set()
@@ -191,6 +192,15 @@ class _Batch:
         statements.insert_many(connection, DuplicateCheckRow, checks)
         _save_matches(connection, self.matches)
 
+    def _look_up(self) -> dict[int, list[_Version]]:
+        """Return the originals outside of this batch that are nearest to each of its fingerprints."""
+        nearest = {}
+        for fingerprint in {page.fingerprint for page in self._pages}:
+            near = [each for each in near_originals(self._connection, fingerprint) if each not in self._page_ids]
+            nearest[fingerprint] = near[:_MAX_CANDIDATES]
+        found = {each.page_id: each for each in _versions(self._connection, list(set(chain(*nearest.values()))))}
+        return {fingerprint: [found[each] for each in near if each in found] for fingerprint, near in nearest.items()}
+
     def _find_original(self, page: _Version) -> _Match:
         for other in self._candidates(page):
             if not _are_duplicates(self._connection, page, other):
@@ -208,9 +218,6 @@ class _Batch:
 
     def _candidates(self, page: _Version) -> list[_Version]:
         """Return near originals at other URLs. Fingerprints are compared again, as the index lags behind the queue."""
-        if page.fingerprint not in self._indexed:
-            near = [each for each in near_originals(self._connection, page.fingerprint) if each not in self._page_ids]
-            self._indexed[page.fingerprint] = _versions(self._connection, near[:_MAX_CANDIDATES])
         candidates = [
             other
             for other in (*self._indexed[page.fingerprint], *self._originals)
@@ -279,12 +286,9 @@ def prefer_indexes(connection: Connection) -> None:
 
 def near_originals(connection: Connection, fingerprint: int) -> list[int]:
     """Return the page ids of the originals with a near fingerprint, the nearest first."""
-    upper, lower = split_bands(fingerprint)
-    probes = {"upper": [upper ^ flip for flip in _FLIPS], "lower": [lower ^ flip for flip in _FLIPS]}
-    found = sorted(
-        (simhash.distance(fingerprint, row.upper_band << _BAND_BITS | row.lower_band), row.page_id)
-        for row in connection.execute(_LOOK_UP, probes)
-    )
+    probes = tuple(band ^ flip for band in split_bands(fingerprint) for flip in _FLIPS)
+    rows = connection.exec_driver_sql(_LOOK_UP.format("?" if connection.dialect.name == "sqlite" else "%s"), probes)
+    found = sorted((simhash.distance(fingerprint, upper << _BAND_BITS | lower), page) for page, upper, lower in rows)
     return [page_id for distance, page_id in found if distance <= simhash.MAX_DIFFERING_BITS]
 
 
