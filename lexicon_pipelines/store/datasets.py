@@ -20,7 +20,7 @@ Rows = Sequence[Sequence[Any]]
 _STRING = pa.string()
 _STRINGS = pa.list_(pa.field("element", _STRING))  # as Parquet names it
 _TIME = pa.timestamp("us", tz="UTC")
-_TEXT_BYTES_IN_A_PART = 8 * MEGABYTE
+_TEXT_BYTES_IN_A_PART = 4 * MEGABYTE
 _LARGEST_ID = 2**63 - 1
 _IN_SEGMENT = (PageRow.site_id == SITE, PageRow.segment == SEGMENT)
 _TEXT_SIZES = select(PageRow.id, PageRow.text_bytes).where(*_IN_SEGMENT, PageRow.text_bytes > 0).order_by(PageRow.id)
