@@ -166,9 +166,10 @@ def test_runs_that_are_in_use_or_a_users_own_stay(past, database):
     kept.add(past.run(tags=backfill("running", "REQUESTED")))
     past.run(tags=backfill("old", "COMPLETED_SUCCESS"))
     kept.add(past.run(done="a", tags=backfill("latest", "COMPLETED_SUCCESS")))
+    backfill("chunks", "COMPLETED_SUCCESS", dg.AssetKey("page_chunks"))
     backfill("theirs", "COMPLETED_SUCCESS", dg.AssetKey("index"))
 
-    assert past.prune() == {"runs": 3, "backfills": 1, "runless_events": 0, "ticks": 0}
+    assert past.prune() == {"runs": 3, "backfills": 2, "runless_events": 0, "ticks": 0}
     assert past.run_ids() == kept
     assert {each.backfill_id for each in past.instance.get_backfills()} == {"running", "latest", "theirs"}
 
