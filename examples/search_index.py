@@ -72,7 +72,11 @@ def search(query: str, limit: int = 5) -> list[tuple[str, str, str]]:
             " WHERE chunks MATCH ? ORDER BY bm25(chunks, 3, 1) LIMIT ?",
             (" OR ".join(words) or '""', limit),
         ).fetchall()
-    return [(f"{url}#{quote(anchor, safe='=/:')}" if anchor else url, *texts) for url, anchor, *texts in found]
+    return [(link(url, anchor), headings, excerpt) for url, anchor, headings, excerpt in found]
+
+
+def link(url: str, anchor: str) -> str:
+    return f"{url}#{quote(anchor, safe='=/:')}" if anchor else url
 
 
 def printable(text: str) -> str:
