@@ -153,8 +153,8 @@ def _site_summary(result: SiteResult) -> Summary:
     outcome["flags"] = [{"check": flag.check, "message": flag.message, "since": flag.since} for flag in result.flags]
     if result.written:
         outcome["complete_through"] = result.written.complete_through
-    if tables := {name: table.rows for name, table in result.tables.items() if table.rows}:
-        outcome["tables"] = tables
+    if result.report:
+        outcome["tables"] = {name: table.rows for name, table in result.tables.items() if table.rows}
     return outcome | _statistics(result.report) if result.report else outcome
 
 
