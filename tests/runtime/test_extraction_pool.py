@@ -110,7 +110,7 @@ async def test_processes_are_added_when_pages_keep_waiting(pages, max_processes,
 
 @on_sqlite
 @on_several_cores
-@pytest.mark.parametrize(("settings", "min_hits", "max_hits"), [({}, 30, 170), ({"content": True}, 2, 2)])
+@pytest.mark.parametrize(("settings", "min_hits", "max_hits"), [({}, 30, 170), ({"store_html": True}, 2, 2)])
 def test_only_a_bounded_number_of_quick_pages_is_fetched_ahead_of_extraction(
     crawler, site, monkeypatch, settings, min_hits, max_hits
 ):
