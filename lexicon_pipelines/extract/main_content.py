@@ -49,7 +49,7 @@ _NEVER_CONTENT = """script, style, template, svg, iframe, select, textarea, inpu
 _WITH_A_NAME_AS_ID = """[id]:not(h1, h2, h3, h4, h5, h6, section, dt, a, span, .section, .chapter, .appendix,
     .subsection, .subsubsection, .sect1, .sect2, .sect3, .refsect1, .refentry)"""
 _CODE = "pre, code, math"
-_CODE_OR_NOTES = "pre, .footnote, .footnotes, [role=doc-endnotes]"
+_PARTS_OF_A_MANUAL = "pre, h2.title, .footnote, .footnotes, [role=doc-endnotes]"
 _NOT_DISPLAYED = '[hidden], [style*="display:none"], [style*="display: none"]'
 _PARAGRAPHS = _set("p pre li dd td")
 _LISTS = _set("ul ol table dl blockquote")
@@ -164,7 +164,7 @@ def choose_content(document: Document, url: str, *, detect: bool = True) -> Elem
     body = document.select_one("body")
     if body is None:
         return None
-    generators = (tag.attr("content", "") for tag in document.select('meta[name="generator" i]'))
+    generators = (tag.attr("content") or "" for tag in document.select('meta[name="generator" i]'))
     is_generated = any(map(_GENERATOR_OF_MANUALS.match, generators))
     kind = _Kind.MANUAL if is_generated else _kind_of(document, url)
     body.remove(_NEVER_CONTENT)
@@ -359,8 +359,7 @@ def _narrow(root: Element, above_title: set[Node], sizes: _Sizes, kind: _Kind) -
         is_in_a_landmark = root.closest("article, main") is not None
         if any(child != best and _goes_with(best, child, sizes, is_in_a_landmark) for child in children):
             break
-        parts = f"{_CODE_OR_NOTES}, h2" if is_in_a_landmark else _CODE_OR_NOTES
-        if kind is _Kind.MANUAL and any(_has(child, parts) for child in children if child != best):
+        if kind is _Kind.MANUAL and any(_has(child, _PARTS_OF_A_MANUAL) for child in children if child != best):
             break
         root = best
     return root
