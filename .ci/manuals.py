@@ -2,8 +2,9 @@
 
     python .ci/manuals.py FOLDER... [--sample 100] [--min 0.97] [--misses 5]
 
-Each folder holds one manual as HTML, such as an unpacked Debian `-doc` package. What a page has is read with lxml from its
-generator's own content area, and what came through is read from the Markdown as markdown-it renders it. Nothing is fetched.
+Each folder holds one manual as HTML, such as an unpacked Debian `-doc` package. What a page has is read with lxml
+from its generator's own content area, and what came through from the Markdown as markdown-it renders it. Nothing is
+fetched.
 """
 
 import argparse
@@ -21,8 +22,8 @@ from lexicon_pipelines import extract_content
 
 # The first that matches: of Sphinx, MkDocs, Javadoc, rustdoc and mdBook; of Doxygen; and of those with no frame.
 CONTENT_AREAS = ("[role=main], main", "#top ~ div.header, #top ~ div.contents", "body")
-NOT_CONTENT = """nav, script, .navheader, .navfooter, #footer, a.headerlink, a.anchor, a.id_link, .permalink, a.copiable-anchor,
-    button, .linenos, .lineno, pre.line-numbers, .ttc, .viewcode-link"""
+NOT_CONTENT = """nav, script, .navheader, .navfooter, #footer, a.headerlink, a.anchor, a.id_link,
+    .permalink, a.copiable-anchor, button, .linenos, .lineno, pre.line-numbers, .ttc, .viewcode-link"""
 HEADINGS = "h1, h2, h3, h4, h5, h6"
 MARKDOWN = MarkdownIt("commonmark").enable("table")
 

@@ -5,7 +5,7 @@ from itertools import islice
 
 from turbohtml import Element, Text
 
-from lexicon_pipelines.extract.elements import neighbour, outermost, short_text
+from lexicon_pipelines.extract.elements import attribute, neighbour, outermost, short_text
 
 # Code that is not in a <pre>: the block, and its lines. Of Doxygen, SyntaxHighlighter and GitHub's gists.
 _BLOCKS_OF_LINES = {"fragment": "div.line", "syntaxhighlighter": "td.code div.line", "blob-wrapper": "td.blob-code"}
@@ -21,6 +21,7 @@ _LANGUAGE = re.compile(
 )
 _NAME = re.compile(r"[\w+#.-]{1,30}", re.ASCII)
 _NO_LANGUAGE = ("default", "none", "plaintext", "text", "nohighlight", "undefined")
+_STYLED_CODE = "[style*=pre], div > [class*=lang], div > .hljs, div[class*=highlight] > *, div[class*=code] > *"
 _LINES = ("div", "p", "li", "tr")
 
 
@@ -56,9 +57,9 @@ def _is_a_block(code: Element) -> bool:
     """Return whether a `<code>` of several lines stands alone, where a style sheet makes it a block."""
     if neighbour(code.previous_siblings) or neighbour(code.next_siblings):
         return False
-    if code.select_one("code, pre"):
+    if code.select_one("code, pre, div, p, img"):
         return False
-    is_styled = code.matches('div > *, [style*="pre"]')
+    is_styled = code.matches(_STYLED_CODE)
     return code.select_one("br") is not None or (is_styled and "\n" in code.text.strip())
 
 
@@ -69,7 +70,7 @@ def _language(block: Element) -> str:
         if element.tag in ("body", "main", "article", "section") or (distance > 3 and not block.closest("td")):
             break
         declared = element.attr("data-language") or element.attr("data-lang")
-        found = _LANGUAGE.search(element.attr("class", ""))
+        found = _LANGUAGE.search(attribute(element, "class"))
         if (name := declared or (found and found[1])) and _NAME.fullmatch(name):
             return "" if name.lower() in _NO_LANGUAGE else name.lower()
     return ""
@@ -109,7 +110,7 @@ def _remove_controls_around(block: Element, seen: set[Element]) -> None:
 
 def _is_a_gutter(element: Element) -> bool:
     blocks = list(islice(element.iter_elements("pre"), 2))
-    if _GUTTER.search(element.attr("class", "")):
+    if _GUTTER.search(attribute(element, "class")):
         return len(blocks) < 2 and all(map(_NUMBERS.fullmatch, element.strings))
     if len(blocks) != 1 or not element.matches("tr:only-child > td:first-child"):
         return False
@@ -122,5 +123,5 @@ def _empty_controls(beside: Element) -> None:
         beside.clear()
     elif beside.tag != "pre" and short_text(beside, 40) and not beside.select_one("pre"):
         for element in list(beside.iter_elements(include_self=True)):
-            if _COPY_BUTTON.search(f"{element.tag} {element.attr('class', '')}"):
+            if _COPY_BUTTON.search(f"{element.tag} {attribute(element, 'class')}"):
                 element.clear()

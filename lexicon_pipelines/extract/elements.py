@@ -10,6 +10,10 @@ HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _MAX_NODES = 200
 
 
+def attribute(element: Element, name: str) -> str:
+    return element.attr(name) or ""
+
+
 def outermost(elements: Iterable[Element]) -> Iterator[Element]:
     """Yield those that are not within another. They must come in the page's order."""
     within: set[Element] = set()

@@ -1,4 +1,4 @@
-"""Renders chosen content as plain text and as Markdown. turbohtml converts; the tree is first cut to what it does well."""
+"""Renders chosen content as plain text and as Markdown. turbohtml converts, once the tree is simple enough."""
 
 import copy
 import re
@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 from turbohtml import Element, Markdown, Node, Text
 
 from lexicon_pipelines.base import urls
-from lexicon_pipelines.extract.elements import HEADINGS, neighbour, outermost, short_text
+from lexicon_pipelines.extract.elements import HEADINGS, attribute, neighbour, outermost, short_text
 from lexicon_pipelines.extract.page import Page
 from lexicon_pipelines.extract.preparing import prepare
 from lexicon_pipelines.extract.similarity import normalised
@@ -132,7 +132,7 @@ def _cleaned(text: str) -> str:
 
 
 def _clean_text(root: Element) -> None:
-    """Clean the text before it is converted, since what follows a control character may have to be escaped without it."""
+    """Clean the text before converting it: without a control character, what follows may need an escape."""
     text = root.text
     if _cleaned(text) == text and _SLASH not in text:
         return
@@ -166,7 +166,7 @@ def _simplify(root: Element) -> None:
 def _keep_styled_line_breaks(root: Element) -> None:
     """Write as `<br>` the line breaks that an element's style keeps. turbohtml would write HTML for that style."""
     styled = root.select('[style*="white-space" i]')
-    for element in outermost(each for each in styled if _KEEPS_LINES.search(each.attr("style", ""))):
+    for element in outermost(each for each in styled if _KEEPS_LINES.search(attribute(each, "style"))):
         for node in list(element.descendants):
             if type(node) is Text and "\n" in node.data and not node.closest("pre, code, math"):
                 lines = node.data.split("\n", _MAX_STYLED_LINES)
@@ -210,7 +210,7 @@ def _headings(root: Element) -> list[Element]:
 
 def _anchor(heading: Element, root: Element) -> str | None:
     permalink = heading.select_one('a[href^="#"]:empty')
-    name = heading.attr("id") or (permalink and unquote(permalink.attr("href", "")[1:]))
+    name = heading.attr("id") or (permalink and unquote(attribute(permalink, "href")[1:]))
     name = name or _name_of(heading.select_one("a[name], a[id], span[id]")) or _name_before(heading, root)
     return _cleaned(name[:1000]) or None
 
@@ -230,9 +230,9 @@ def _name_before(heading: Element, root: Element) -> str:
                 name = name or _name_of(before)
         if not isinstance(parent := element.parent, Element):
             break
-        is_section = parent.tag == "section" or _SECTION.search(parent.attr("class", ""))
+        is_section = parent.tag == "section" or _SECTION.search(attribute(parent, "class"))
         if parent.attr("id") and (is_section or (not name and parent != root and heading.tag != "h1")):
-            return parent.attr("id", "")
+            return attribute(parent, "id")
         element = parent
     return name
 
@@ -242,7 +242,7 @@ def _may_precede_a_title(node: Node) -> bool:
 
 
 def _free_blocks(root: Element, headings: list[Element]) -> None:
-    """Take headings, code and tables out of what would flatten them, and headings out of lists that only lay them out."""
+    """Take headings, code and tables out of what would flatten them, and headings out of bulleted lists."""
     for blocks in headings, list(root.iter_elements(("pre", "table"))):
         seen: set[Node] = {root}
         for block in blocks:
@@ -253,7 +253,7 @@ def _free_blocks(root: Element, headings: list[Element]) -> None:
                 if outer.tag == "a":
                     outer.tag = "span"
                     if block.tag in HEADINGS and not block.select_one("a"):  # a card, whose title takes its link
-                        block.wrap_children(Element("a", {"href": outer.attr("href", "")}))
+                        block.wrap_children(Element("a", {"href": attribute(outer, "href")}))
                 elif outer.tag in _INLINE_MARKUP:
                     outer.tag = "span"
                 elif outer.tag == "ul" and block.tag in HEADINGS:
@@ -277,7 +277,7 @@ def _simplify_lists(root: Element) -> None:
             _make_blocks(container)
         elif container.tag == "ol":
             first = container.select_one("li")
-            start = (first and first.attr("value")) or container.attr("start", "")
+            start = (first and first.attr("value")) or attribute(container, "start")
             container.attrs.pop("reversed", None)
             container.attrs["start"] = start if start.isdecimal() and len(start) < 5 else "1"
     for item in list(root.iter_elements("li")):
@@ -311,10 +311,10 @@ def _resolve_urls(root: Element, page: Page) -> None:
         sources = filter(None, (_image_source(image, name) for name in _IMAGE_SOURCES))
         is_a_pixel = image.attr("width") in ("0", "1") and image.attr("height") in ("0", "1")
         url = None if is_a_pixel else next(filter(None, map(absolute, sources)), None)
-        alt = " ".join(_cleaned(image.attr("alt", "")[:1000]).split())
+        alt = " ".join(_cleaned(attribute(image, "alt")[:1000]).split())
         image.replace_with(Element("img", {"src": url, "alt": alt}) if url else Text(f" {alt} " if alt else ""))
     for link in list(root.iter_elements("a")):
-        href = urls.trim(link.attr("href", ""))
+        href = urls.trim(attribute(link, "href"))
         is_to_itself = href.startswith("#") and link.closest("h1, h2, h3, h4, h5, h6")
         if not _is_blank(link) and not is_to_itself and (url := absolute(href)):
             link.attrs["href"] = url
@@ -323,9 +323,9 @@ def _resolve_urls(root: Element, page: Page) -> None:
             link.tag = "span"
 
 
-def _image_source(image: Element, attribute: str) -> str:
-    source = urls.trim(image.attr(attribute, ""))
-    return source.split(maxsplit=1)[0].rstrip(",") if source.strip() and attribute.endswith("srcset") else source
+def _image_source(image: Element, name: str) -> str:
+    source = urls.trim(attribute(image, name))
+    return source.split(maxsplit=1)[0].rstrip(",") if source.strip() and name.endswith("srcset") else source
 
 
 def _mark_up_terms(root: Element) -> None:

@@ -4,7 +4,7 @@ import re
 
 from turbohtml import Element, Text
 
-from lexicon_pipelines.extract.elements import neighbour, outermost
+from lexicon_pipelines.extract.elements import attribute, neighbour, outermost
 
 FORMULAS = """math, mjx-container, script[type^="math/tex"], span.katex, span.katex-display, span.mwe-math-element,
     span.math, div.math, img.math, span.arithmatex, div.arithmatex, img.latex"""
@@ -26,7 +26,7 @@ _MAX_DEPTH = 50
 
 
 def simplify_formulas(candidates: list[Element]) -> None:
-    """Rewrite those of the elements that `FORMULAS` matches which are formulas. A class such as `math` proves little."""
+    """Rewrite the formulas among the elements that `FORMULAS` matches. A class such as `math` proves little."""
     for element in list(outermost(candidates)):
         if tex := _tex_of(element):
             _replace(element, tex)
@@ -49,7 +49,7 @@ def _tex_of(element: Element) -> str:
     if element.tag == "script":
         return element.text.strip()
     if element.tag == "img":
-        return element.attr("alt", "").strip()
+        return attribute(element, "alt").strip()
     if element.matches(".math, .arithmatex"):
         if (number := element.select_one(".eqno")) and element.tag == "div":
             element.insert_after(number.remove("a").extract())

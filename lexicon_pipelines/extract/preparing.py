@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from turbohtml import Document, Element, Text
 
 from lexicon_pipelines.extract.code_blocks import CODE_BLOCKS, join_lines, simplify_code_blocks
-from lexicon_pipelines.extract.elements import HEADINGS, neighbour, outermost, short_text
+from lexicon_pipelines.extract.elements import HEADINGS, attribute, neighbour, outermost, short_text
 from lexicon_pipelines.extract.maths import FORMULAS, simplify_formulas
 
 # Selectors name their tags where they can, which makes them many times cheaper.
@@ -20,10 +20,11 @@ _FALLBACKS = "img + noscript > img[src]"  # of images that a script loads
 # The links to edit a section or to see its source, of MediaWiki, Sphinx and rustdoc, and Doxygen's tooltips.
 _CONTROLS = """span.mw-editsection, span.viewcode-link, a.srclink, summary.hideme, div.ttc,
     a#toggle-all-docs, span.notable-traits, div.header > div.summary"""
+_ICONS = "i[class*=material-icons], span[class*=material-icons], span[class*=material-symbols], mat-icon"  # as words
 _STYLED_AS_BLOCKS = "span.structfield"  # in rustdoc
 _TITLES = "div.headertitle > div.title"  # of Doxygen
 _RARE = ", ".join(
-    (_TITLES, _STYLED_AS_BLOCKS, FORMULAS, CODE_BLOCKS, _TABS, _PANELS, _FOOTNOTES, _FALLBACKS, _CONTROLS)
+    (_ICONS, _TITLES, _STYLED_AS_BLOCKS, FORMULAS, CODE_BLOCKS, _TABS, _PANELS, _FOOTNOTES, _FALLBACKS, _CONTROLS)
 )
 _WANTED = f'{_RARE}, a[href*="#"], pre, xmp, :not(pre) > code:only-child'
 _HEADINGS = ", ".join(HEADINGS)
@@ -50,7 +51,7 @@ def prepare(document: Document) -> None:
     simplify_code_blocks([element for element in found if element.tag in ("pre", "xmp", "code")])
     _label_tabs(matching(f"{_TABS}, {_PANELS}"))
     _empty_permalinks(element for element in found if element.tag == "a")
-    for control in matching(_CONTROLS):
+    for control in matching(f"{_CONTROLS}, {_ICONS}"):
         control.clear()
     for block in matching(_STYLED_AS_BLOCKS):
         block.tag = "div"
@@ -60,7 +61,7 @@ def prepare(document: Document) -> None:
         _keep_footnote(note)
     for fallback in matching(_FALLBACKS):
         if fallback.parent and isinstance(image := neighbour(fallback.parent.previous_siblings), Element):
-            image.attrs["data-src"] = fallback.attr("src", "")
+            image.attrs["data-src"] = attribute(fallback, "src")
             fallback.extract()
 
 
@@ -103,9 +104,9 @@ def _empty_permalinks(links: Iterable[Element]) -> None:
         if not (text := short_text(link, _MAX_LABEL)):
             continue
         if _MARK.fullmatch(text):
-            if not link.select_one("code") and (link.attr("href", "").startswith("#") or link.closest(_HEADINGS)):
+            if not link.select_one("code") and (attribute(link, "href").startswith("#") or link.closest(_HEADINGS)):
                 link.clear()
-        elif _PERMALINK.search(link.attr("class", "")) and _is_beside_a_title(link, text):
+        elif _PERMALINK.search(attribute(link, "class")) and _is_beside_a_title(link, text):
             link.clear()
 
 

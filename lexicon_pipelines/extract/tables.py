@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from turbohtml import Element, Text
 
-from lexicon_pipelines.extract.elements import HEADINGS, short_text
+from lexicon_pipelines.extract.elements import HEADINGS, attribute, short_text
 
 _NOT_IN_A_GRID = ", ".join(("table", "pre", *HEADINGS))
 _MAX_SHORT_CELL = 300  # characters
@@ -118,5 +118,5 @@ def _place(rows: list[tuple[Element, list[Element]]], budget: int) -> list[list[
 
 
 def _span(cell: Element, name: str) -> int:
-    value = cell.attr(name, "").strip()
+    value = attribute(cell, name).strip()
     return min(int(value[:6]), _MAX_SPAN) if value.isdecimal() else 1

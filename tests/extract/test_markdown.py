@@ -51,8 +51,8 @@ def grid(html):
 
 
 def test_the_text_has_a_line_for_each_paragraph_item_and_row_and_code_as_it_is():
-    html = """<h2>Use</h2><blockquote><p>See <a href="/b">this</a>,\n or&nbsp; <b>that</b>.</p><p>&nbsp;</p></blockquote>
-        <ol><li>One<ul><li>Two<pre>if a:\n\n\tb  =  1\n</pre></ul></ol><img src="a.png" alt="A plot">
+    html = """<h2>Use</h2><blockquote><p>See <a href="/b">this</a>,\n or&nbsp; <b>that</b>.</p><p>&nbsp;</p>
+        </blockquote><ol><li>One<ul><li>Two<pre>if a:\n\n\tb  =  1\n</pre></ul></ol><img src="a.png" alt="A plot">
         <table><caption>Sizes</caption><tr><th>a</th><th>b</th><tr><td><p>1</p></td><td><p>2</p></td></table>"""
     assert text(html) == "Use\nSee this, or that.\nOne\nTwo\nif a:\n\n\tb  =  1\nSizes\na b\n1 2"
 
@@ -97,8 +97,8 @@ def test_superscripts_and_subscripts_keep_their_meaning(html, expected):
 
 
 def test_sections_begin_at_the_headings_that_are_in_no_list_or_quote():
-    html = """<p>Lead</p><h1 id="a">A <code>b_c</code> *</h1><pre># no heading</pre><blockquote><h2>Quoted</h2></blockquote>
-        <ol><li><h2>Step</h2></ol><h3> </h3><b><h3>Last</h3></b>"""
+    html = """<p>Lead</p><h1 id="a">A <code>b_c</code> *</h1><pre># no heading</pre>
+        <blockquote><h2>Quoted</h2></blockquote><ol><li><h2>Step</h2></ol><h3> </h3><b><h3>Last</h3></b>"""
     found = sections(html)
     assert [(each.level, each.heading, each.anchor) for each in found] == [
         (0, "", None),
@@ -136,6 +136,7 @@ def test_a_heading_has_the_anchor_that_its_generator_gave_it(html, anchor):
         '<h2>Use<a class="anchor" href="#use"><span>Permalink</span></a></h2>',
         '<h2><a class="anchor" href="#use">Use</a></h2>',
         '<h2>Use</h2><a class="sl-anchor-link" href="#use">Section titled “Use”</a>',
+        '<h2><i class="material-icons">build</i>Use</h2>',
         '<h2>Use<span class="mw-editsection">[<a href="/edit">edit</a>]</span></h2>',
     ],
 )
@@ -172,7 +173,7 @@ def each_line(template):
         (f'<div class="language-js"><pre>{CODE}</pre><div class="line-numbers-wrapper">1<br>2</div></div>', "js"),
         (
             '<div class="highlight-c"><div class="highlight"><table class="highlighttable"><tr><td class="linenos">'
-            f'<div><pre>1\n2\n3\n4</pre></div></td><td class="code"><div><pre>{CODE}</pre></div></td></table></div></div>',
+            f'<div><pre>1\n2\n3\n4</pre></div></td><td class="code"><div><pre>{CODE}</pre></div></td></table>',
             "c",
         ),
         (f"<table><tr><td><pre>1\n2\n3\n4</pre></td><td><pre>{CODE}</pre></td></table>", ""),
@@ -309,7 +310,7 @@ def test_other_formulas():
         """<ul role="tablist"><li role="tab">Linux<li role="tab">Mac</ul>
         <div><div role="tabpanel">apt</div><div role="tabpanel" style="display:none">brew</div></div>""",
         """<div class="tabbed-set"><input><input><div class="tabbed-labels"><label>Linux</label><label>Mac</label></div>
-        <div class="tabbed-content"><div class="tabbed-block">apt</div><div class="tabbed-block">brew</div></div></div>""",
+        <div class="tabbed-content"><div class="tabbed-block">apt</div><div class="tabbed-block">brew</div>""",
         """<input><label class="sd-tab-label">Linux</label><div class="sd-tab-content">apt</div>
         <input><label class="sd-tab-label">Mac</label><div class="sd-tab-content">brew</div>""",
         """<ul class="nav"><li><a data-toggle="tab" href="#a">Linux</a><li><a data-toggle="tab" href="#b">Mac</a></ul>
