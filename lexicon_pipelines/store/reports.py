@@ -1,7 +1,6 @@
 """Computes the statistics of a site and its latest crawl, for summaries, Dagster and `lexicon status`."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -53,11 +52,6 @@ _BATCHES = select(BatchRow.worker_type, func.count()).where(BatchRow.crawl_id ==
 _STATUSES = select(PageRow.status, func.count()).where(PageRow.site_id == SITE).group_by(PageRow.status)
 _REQUESTED = select(func.count()).where(PageRow.site_id == SITE, PageRow.requested_in == CRAWL)
 _PAGE_TOTAL = select(SiteRow.page_count).where(SiteRow.id == SITE)
-_EARLIER_DISCOVERIES = (
-    select(CrawlRow.plan, CrawlRow.found)
-    .where(CrawlRow.site_id == SITE, CrawlRow.id < CRAWL, CrawlRow.phase != Phase.DISCOVERING)
-    .order_by(CrawlRow.id.desc())
-)
 _COVERAGE = select(func.count(), *(func.count(getattr(PageRow, name)) for name in COVERED_FIELDS)).where(
     PageRow.site_id == SITE, PageRow.status == PageStatus.DONE, PageRow.content_type.in_(HTML_TYPES)
 )
@@ -124,7 +118,6 @@ class Report:
     sitemap_errors: int
     top_sitemap_errors: dict[str, str]
     urls_found: int
-    urls_found_before: int | None  # by the last earlier crawl with the same plan
     batches: dict[str, int]  # by worker type
     planned: int
     settled: int
@@ -186,7 +179,6 @@ def report(connection: Connection, crawl_id: int) -> Report:
         sitemap_errors=sitemap_errors,
         top_sitemap_errors=_mapping(connection, _BROKEN_SITEMAPS, ids) if sitemap_errors else {},
         urls_found=crawl.found,
-        urls_found_before=_found_before(connection, crawl),
         batches=_mapping(connection, _BATCHES, ids),
         planned=crawl.planned,
         settled=crawl.settled,
@@ -205,12 +197,6 @@ def report(connection: Connection, crawl_id: int) -> Report:
         last_crawls=[_summary(row, crawl.clock) for row in connection.execute(_LAST_CRAWLS, ids)],
         schedules=schedules.wanted(connection, crawl.key).get(crawl.key, []),
     )
-
-
-def latest_reports(connection: Connection, keys: Collection[str]) -> dict[str, Report]:
-    """Return the report of the latest crawl of each of these sites, or of every site if there are no keys."""
-    newest = _mapping(connection, select(SiteRow.key, func.max(CrawlRow.id)).join(CrawlRow).group_by(SiteRow.key))
-    return {key: report(connection, crawl_id) for key, crawl_id in newest.items() if not keys or key in keys}
 
 
 def status_counts(connection: Connection, site_id: int) -> dict[str, int]:
@@ -237,15 +223,6 @@ def _summary(crawl: Any, site_clock: datetime) -> CrawlSummary:
         seconds=round(max((end - crawl.started_at).total_seconds() - (crawl.paused_seconds or 0), 0), 1),
         error=crawl.error,
     )
-
-
-def _found_before(connection: Connection, crawl: Any) -> int | None:
-    def fingerprint(stored: dict[str, Any]) -> str:
-        return PLAN_FORMAT.load(stored).fingerprint
-
-    earlier = connection.execute(_EARLIER_DISCOVERIES, {"site": crawl.site_id, "crawl": crawl.id}).all()
-    same_plan = (found for plan, found in earlier if plan == crawl.plan or fingerprint(plan) == fingerprint(crawl.plan))
-    return next(same_plan, None)
 
 
 def _steps(connection: Connection, crawl: Any) -> list[dict[str, Any]]:
