@@ -150,7 +150,7 @@ def _summarise(results: Sequence[SiteResult], *, status: str, run_id: str, outpu
 
 def _site_summary(result: SiteResult) -> Summary:
     outcome: Summary = {"status": "failed" if result.error else "completed", "error": result.error}
-    outcome["flags"] = [{"check": flag.check, "message": flag.message, "since": flag.since} for flag in result.flags]
+    outcome["flags"] = [flag.as_json() for flag in result.flags]
     if result.written:
         outcome["complete_through"] = result.written.complete_through
     return outcome | _statistics(result.report) if result.report else outcome

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import orjson
 from rich.console import Console, Group
@@ -49,6 +50,11 @@ def stdout_console() -> Console:
     return Console(width=None if sys.stdout.isatty() else 10_000, highlight=False)
 
 
+class _Sites(NamedTuple):
+    crawled: list[SiteStatus]
+    not_crawled: dict[str, dict[str, object]]  # the schedules of those that wait for their first crawl
+
+
 class StatusView:
     def __init__(self, database: Database, redis_url: str | None, key: str | None, config: Config | None) -> None:
         self._database = database
@@ -78,33 +84,40 @@ class StatusView:
                         console.print(_render(sites), "")
                     await asyncio.sleep(_WATCH_INTERVAL)
 
-    async def _sites(self, coordination: Coordination) -> list[SiteStatus]:
+    async def _sites(self, coordination: Coordination) -> _Sites:
         """Return the sites with their live activity, since the database records only the stages that have ended."""
-        sites = await self._database.aread(self._with_schedules)
+        sites, not_crawled = await self._database.aread(self._with_schedules)
         live = await coordination.progress([site.key for site in sites if site.is_running])
-        return [replace(site, state=live[site.key].activity) if site.key in live else site for site in sites]
+        sites = [replace(site, state=live[site.key].activity) if site.key in live else site for site in sites]
+        return _Sites(sites, not_crawled)
 
-    def _with_schedules(self, connection: Connection) -> list[SiteStatus]:
+    def _with_schedules(self, connection: Connection) -> _Sites:
         stored, now = schedules.wanted(connection, self._key), datetime.now(UTC)
-        sites = []
-        for site in site_statuses(connection, self._key):
-            found = site_schedule(site.key, stored.get(site.key, ()), self._config, now)
-            sites.append(replace(site, schedule=found.description, next_run_time=found.next_run_time))
+        statuses = {site.key: site for site in site_statuses(connection, self._key)}
+        configured = self._config.sites if self._config and not self._key else ()
+        sites = _Sites([], {})
+        for key in sorted({*statuses, *stored, *configured}):
+            found = site_schedule(key, stored.get(key, ()), self._config, now)
+            if key in statuses:
+                sites.crawled.append(
+                    replace(statuses[key], schedule=found.description, next_run_time=found.next_run_time)
+                )
+            elif found.next_run_time:
+                sites.not_crawled[key] = {"schedule": found.description, "next_run_time": found.next_run_time}
         return sites
 
 
-def _as_json(sites: list[SiteStatus]) -> dict[str, object]:
-    return {"sites": {site.key: asdict(site) | {"flags": _flags(site)} for site in sites}}
+def _as_json(found: _Sites) -> dict[str, object]:
+    sites = {site.key: asdict(site) | {"flags": [flag.as_json() for flag in site.flags]} for site in found.crawled}
+    return {"sites": sites} | ({"not_crawled": found.not_crawled} if found.not_crawled else {})
 
 
-def _flags(site: SiteStatus) -> list[dict[str, object]]:
-    return [{"check": flag.check, "message": flag.message, "since": flag.since} for flag in site.flags]
-
-
-def _render(sites: list[SiteStatus]) -> Group:
-    if not sites:
+def _render(found: _Sites) -> Group:
+    sites = found.crawled
+    if not (sites or found.not_crawled):
         return Group("No sites.")
     headings = ("site", "state", "progress", "done", "failed", "skipped", "pending", "batches", "started", "next run")
+    waiting = [(key, "not crawled", *[None] * 7, each["next_run_time"]) for key, each in found.not_crawled.items()]
     workers = [
         (site.key, worker.type, worker.process, _ids(worker.batches), f"{worker.pages:,}", _ago(worker.heartbeat_at))
         for site in sites
@@ -112,7 +125,7 @@ def _render(sites: list[SiteStatus]) -> Group:
     ]
     worker_headings = ("site", "worker", "process", "batch", "pages", "heartbeat")
     return Group(
-        text_table(headings, map(_site_row, sites)),
+        text_table(headings, [*map(_site_row, sites), *waiting]),
         Group("", text_table(worker_headings, workers)) if workers else Group(),
         *(Text(for_terminal(f"{site.key}: {problem}")) for site in sites for problem in _problems(site)),
     )

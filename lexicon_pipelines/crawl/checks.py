@@ -160,6 +160,8 @@ def _judge_urls(figures: Figures, flagged: _Finding | None) -> _Findings:
     plan, baseline = figures.plan, figures.urls_before
     if plan.options.accept_url_drop:
         return {Check.URL_DROP: None}
+    if plan.usual and _selection(plan) != _selection(PLAN_FORMAT.load(plan.usual)):
+        return {}  # no usual crawl could clear a flag for a one-off's own filters
     if flagged:
         flagged_plan, flagged_baseline = PLAN_FORMAT.load(flagged.details["plan"]), flagged.details["urls"]
         if _ask_for_the_same(plan, flagged_plan):

@@ -71,7 +71,7 @@ _BACKFILL_TAG = "dagster/backfill"
         )
         for upstream, stage in zip([None, *Stage], Stage, strict=False)
     ],
-    check_specs=[check.spec for check in checks.CHECKS],
+    check_specs=checks.CHECKS,
     can_subset=True,
     backfill_policy=BackfillPolicy.multi_run(_MAX_SITES_PER_BACKFILL_RUN),
 )

@@ -1,19 +1,17 @@
 """Defines the asset checks. Each names every site that is flagged, whichever sites its run has crawled."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
 
 from dagster import AssetCheckEvaluation, AssetCheckSeverity, AssetCheckSpec, AssetExecutionContext
 from sqlalchemy import Connection
 
-from lexicon_pipelines.base.errors import LexiconError
 from lexicon_pipelines.config.plan import Stage
-from lexicon_pipelines.config.targets import parse_target
 from lexicon_pipelines.crawl import checks
 from lexicon_pipelines.crawl.checks import Check
 from lexicon_pipelines.crawl.site import SiteResult
+from lexicon_pipelines.defs.instance import PARTITIONS
 from lexicon_pipelines.defs.metadata import table
+from lexicon_pipelines.defs.partition_names import is_key
 from lexicon_pipelines.store import flags
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.flags import Flag
@@ -23,13 +21,8 @@ _MAX_FLAGS_IN_DESCRIPTION = 3
 _MAX_MESSAGE_CHARS = 300
 
 
-@dataclass(frozen=True)
-class _AssetCheck:
-    spec: AssetCheckSpec
-
-
-def _check(check: Check, stage: Stage, description: str) -> _AssetCheck:
-    return _AssetCheck(AssetCheckSpec(check.value, asset=stage.value, description=description))
+def _check(check: Check, stage: Stage, description: str) -> AssetCheckSpec:
+    return AssetCheckSpec(check.value, asset=stage.value, description=description)
 
 
 CHECKS = (
@@ -50,12 +43,15 @@ def evaluate(
 ) -> Iterator[AssetCheckEvaluation]:
     """Yield the selected checks as events, since Dagster cannot place check results in a run without partitions."""
     checks.judge_unchecked_sites(database)
-    if unplanned := [each for each in results if each.plan is None and each.has_failed and _is_a_key(each.key)]:
+    if unplanned := [each for each in results if each.plan is None and each.has_failed and is_key(each.key)]:
         database.write(_flag_unplanned, unplanned)
-    specs = [check.spec for check in CHECKS if check.spec.key in context.selected_asset_check_keys]
+    specs = [spec for spec in CHECKS if spec.key in context.selected_asset_check_keys]
     if not specs:
         return
     flagged, site_count = database.read(flags.of_sites), database.read(flags.site_count)
+    if flagged:  # deleting its partition is how the UI drops a site
+        partitions = set(context.instance.get_dynamic_partitions(PARTITIONS))
+        flagged = {key: own for key, own in flagged.items() if key in partitions}
     keys = {result.key for result in results}
     for spec in specs:
         yield _evaluation(spec, flagged, site_count, keys)
@@ -65,13 +61,6 @@ def _flag_unplanned(connection: Connection, results: Sequence[SiteResult]) -> No
     """Flag the sites that never reached the crawler."""
     for result in sorted(results, key=lambda result: result.key):  # one order of locks for everyone
         result.flags = checks.flag_unstarted(connection, result.key, result.attempt)
-
-
-def _is_a_key(name: str) -> bool:
-    """A partition may have any name, and one that is no site's could never recover."""
-    with suppress(LexiconError):
-        return parse_target(name).key == name
-    return False
 
 
 def _evaluation(

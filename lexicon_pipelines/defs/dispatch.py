@@ -18,16 +18,30 @@ from dagster import (
 
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import load_config
+from lexicon_pipelines.config.plan import Stage
+from lexicon_pipelines.crawl import checks
+from lexicon_pipelines.crawl.site import SiteResult
 from lexicon_pipelines.defs.assets import STEP_NAME, crawl_job
-from lexicon_pipelines.defs.instance import DISPATCH_TAG, PROCESS_TAG, QUIET, fail_dead_runs, jobs_tags, sites_tag
+from lexicon_pipelines.defs.instance import (
+    DISPATCH_TAG,
+    PARTITIONS,
+    PROCESS_TAG,
+    QUIET,
+    fail_dead_runs,
+    jobs_tags,
+    sites_tag,
+)
+from lexicon_pipelines.defs.metadata import observations
 from lexicon_pipelines.defs.sensors import config_error, logging_errors
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.jobs.dispatching import dispatch_if_memory_allows
 from lexicon_pipelines.store import jobs, leases
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.jobs import JobRecord
+from lexicon_pipelines.store.states import UNFINISHED
 
 _START_TIMEOUT = 40  # doubled after each failure; in a cluster, Dagster's run monitoring does this
+_MAX_SITES_REPORTED = 250  # Dagster ends a tick after a minute
 _TERMINATED = (DagsterRunStatus.CANCELING, DagsterRunStatus.CANCELED)
 
 
@@ -90,10 +104,23 @@ def _recover(
     ):
         crash = "its run did not start"
         instance.report_run_failed(record.dagster_run, "The run did not start in time. Its jobs get another.")
+    if crash:
+        _report_crash(instance, database, run_jobs, crash)
     if crash or status is DagsterRunStatus.SUCCESS:
         for job in run_jobs:
             database.write(lifecycle.requeue, job.id, dispatch, crash)
         fail_dead_runs(instance)
+
+
+def _report_crash(instance: DagsterInstance, database: Database, run_jobs: Sequence[JobRecord], cause: str) -> None:
+    """Flag the sites that the run has left unfinished, or they would go on looking as their last crawl left them."""
+    sites = database.read(jobs.sites, [job.id for job in run_jobs])
+    keys = {site.key for own in sites.values() for site in own if site.status in UNFINISHED}
+    for key in sorted(keys.intersection(instance.get_dynamic_partitions(PARTITIONS)))[:_MAX_SITES_REPORTED]:
+        result = SiteResult(key, stages=[Stage.FETCH], error=cause, has_failed=True)
+        result.flags = database.write(checks.flag_unstarted, key, result.attempt)
+        for observation in observations(result):
+            instance.report_runless_asset_event(observation)
 
 
 def _failed_to_start(record: RunRecord, failures: int) -> bool:

@@ -55,7 +55,7 @@ def with_typed_targets(request: CrawlRequest, typed: Collection[Target], crawler
 
 def remove_misnamed_partitions(instance: DagsterInstance) -> None:
     """Remove those that have been run. That waits for backfills, since Dagster fails one that loses a partition."""
-    misnamed = [name for name in instance.get_dynamic_partitions(PARTITIONS) if not _is_key(name)]
+    misnamed = [name for name in instance.get_dynamic_partitions(PARTITIONS) if not is_key(name)]
     backfills = instance.get_backfills(limit=_RECENT_BACKFILLS) if misnamed else []
     if not misnamed or any(backfill.status.value not in _ENDED_BACKFILLS for backfill in backfills):
         return
@@ -67,5 +67,5 @@ def remove_misnamed_partitions(instance: DagsterInstance) -> None:
 
 
 @cache
-def _is_key(name: str) -> bool:
+def is_key(name: str) -> bool:
     return read_names([name]).keys.get(name) == name

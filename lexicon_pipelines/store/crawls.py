@@ -74,6 +74,13 @@ _IN_PHASE = update(CrawlRow).where(CrawlRow.id == CRAWL, CrawlRow.phase.in_(MANY
 _NOT_ENDED = update(CrawlRow).where(CrawlRow.id == CRAWL, CrawlRow.ended_at.is_(None))
 _ENDED = update(CrawlRow).where(CrawlRow.id == CRAWL, CrawlRow.ended_at.is_not(None), CrawlRow.outcome.is_(None))
 _NEWEST = _OF_SITE.order_by(CrawlRow.id.desc()).limit(2)
+IS_NO_SWEEP = CrawlRow.plan[("options", "sitemaps", 0)].as_string().is_(None)
+_LAST_USUAL_DISCOVERIES = _NEWEST.where(
+    IS_NO_SWEEP,
+    CrawlRow.outcome == Outcome.COMPLETED,
+    CrawlRow.plan[("usual", "key")].as_string().is_(None),
+    CrawlRow.scope["found_in"].as_integer() == CrawlRow.id,
+)
 
 
 def get(connection: Connection, crawl_id: int) -> CrawlRecord:
@@ -210,7 +217,7 @@ def reopen(connection: Connection, crawl_id: int) -> CrawlRecord:
 def prune_history(connection: Connection, site_id: int, retention: float, limit: int = 10_000) -> bool:
     """Delete some of what is older than the retention period, and return whether there is more.
 
-    The two newest crawls stay, for the summary and for the check that compares a crawl with the one before.
+    The two newest crawls stay for the summary, and the last two that read all sitemaps for the check of their URLs.
     """
     cutoff = now(connection) - timedelta(seconds=retention)
     newest = list(connection.scalars(_NEWEST, {"site": site_id}))
@@ -223,7 +230,8 @@ def prune_history(connection: Connection, site_id: int, retention: float, limit:
     if connection.execute(delete(FetchRow).where(FetchRow.id.in_(old))).rowcount == limit:
         return True
     ended_before = func.coalesce(CrawlRow.ended_at, CrawlRow.started_at) < cutoff
-    connection.execute(delete(CrawlRow).where(CrawlRow.site_id == site_id, CrawlRow.id.not_in(newest), ended_before))
+    kept = CrawlRow.id.in_(newest) | CrawlRow.id.in_(_LAST_USUAL_DISCOVERIES.correlate(None))
+    connection.execute(delete(CrawlRow).where(CrawlRow.site_id == SITE, ~kept, ended_before), {"site": site_id})
     return False
 
 

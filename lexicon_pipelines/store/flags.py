@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, delete, func, select, update
 
 from lexicon_pipelines.net.messages import HTML_TYPES
-from lexicon_pipelines.store import statements
+from lexicon_pipelines.store import crawls, statements
 from lexicon_pipelines.store.models import CrawlRow, FlagRow, PageRow, SiteRow
 from lexicon_pipelines.store.statements import CRAWL, MANY, SITE
 from lexicon_pipelines.store.states import Outcome, PageStatus
@@ -24,7 +24,7 @@ _REMOVE = delete(FlagRow).where(FlagRow.key == bindparam("site_key"))
 _CLEAR = _REMOVE.where(FlagRow.check_name == bindparam("check"))
 _HISTORY = (
     select(CrawlRow)
-    .where(CrawlRow.site_id == SITE, CrawlRow.id <= CRAWL)
+    .where(CrawlRow.site_id == SITE, CrawlRow.id <= CRAWL, (CrawlRow.id == CRAWL) | crawls.IS_NO_SWEEP)
     .order_by(CrawlRow.id.desc())
     .limit(_MAX_CRAWLS_COMPARED)
 )
@@ -47,6 +47,9 @@ class Flag:
     message: str
     since: datetime
     details: dict[str, Any] = field(default_factory=dict)  # what the check needs to tell that the site has recovered
+
+    def as_json(self) -> dict[str, object]:
+        return {"check": self.check, "message": self.message, "since": self.since}
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ def remove(connection: Connection, key: str) -> None:
 
 
 def history(connection: Connection, site_id: int, crawl_id: int) -> list[Crawl]:
-    """Return this crawl, followed by the site's earlier ones from the newest on."""
+    """Return this crawl, followed by the site's earlier ones from the newest on, without sweeps."""
     return list(connection.execute(_HISTORY, {"site": site_id, "crawl": crawl_id}))
 
 

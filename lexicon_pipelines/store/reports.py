@@ -36,7 +36,7 @@ _CRAWL = select(SiteRow.key, SiteRow.clock, CrawlRow).join(CrawlRow).where(Crawl
 _LAST_CRAWLS = (
     select(*(column for column in CrawlRow.__table__.c if column.name not in ("plan", "scope")))
     .where(CrawlRow.site_id == SITE, CrawlRow.id <= CRAWL)
-    .where(CrawlRow.plan[("options", "sitemaps", 0)].as_string().is_(None))
+    .where(crawls.IS_NO_SWEEP)
     .order_by(CrawlRow.id.desc())
     .limit(_LAST_CRAWL_COUNT)
 )

@@ -12,10 +12,14 @@ def test_status_shows_the_next_run_and_the_flags(lexicon, crawler, new_site):
     site["/p/1"] = Reply(status=404)
     crawler.crawl(site)
     crawler.start(unread, stages=[Stage.FETCH]).wait()
-    lexicon.configure(domains={site.origin: {"schedule": {"cron": "0 0 1 1 *"}}})
+    lexicon.configure(
+        domains={site.origin: {"schedule": {"cron": "0 0 1 1 *"}}, "new.test": {"schedule": {"cron": "0 0 2 1 *"}}}
+    )
     year = datetime.now(UTC).year + 1
 
-    sites = lexicon.run("status", "--json").json["sites"]
+    shown = lexicon.run("status", "--json").json
+    assert {key: each["next_run_time"][4:10] for key, each in shown["not_crawled"].items()} == {"new.test": "-01-02"}
+    sites = shown["sites"]
     assert sites[site.key]["schedule"] == "0 0 1 1 * (UTC), from lexicon.yaml"
     assert datetime.fromisoformat(sites[site.key]["next_run_time"]) == datetime(year, 1, 1, tzinfo=UTC)
     [flag] = sites[site.key]["flags"]

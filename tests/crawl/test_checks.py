@@ -120,3 +120,14 @@ def test_sites_from_before_flags_were_stored_are_judged_by_their_crawls(crawler,
     checks.judge_unchecked_sites(database)
     assert stored(database) == expected
     assert database.read(flags.unchecked_sites, 1) == {}
+
+
+def test_the_baseline_outlasts_the_history_and_any_number_of_sweeps(crawler, site, monkeypatch):
+    monkeypatch.setattr(flags, "_HISTORY", flags._HISTORY.limit(2))
+    crawler.configure(history_retention=0)
+    paths = site.fill(10)
+    crawler.crawl(site)
+    for _ in range(2):
+        crawler.crawl(site, sitemaps=(site.url("/sitemap.xml"),))
+    site.sitemap(paths[:5])
+    assert flagged(crawler, site) == DROP

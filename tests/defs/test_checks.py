@@ -1,5 +1,10 @@
 import dagster as dg
 
+from lexicon_pipelines.defs.dispatch import waiting_jobs
+from lexicon_pipelines.defs.instance import PARTITIONS, add_partitions
+from lexicon_pipelines.store import flags
+from tests.support.crawler import on_sqlite
+from tests.support.jobs import start, submit
 from tests.support.site import Reply
 
 
@@ -73,3 +78,32 @@ def test_checks_run_alone_without_a_request(lexicon, dagster, site):
     result = definitions.resolve_job_def("checks").execute_in_process(instance=dagster.instance)
     assert verdicts(result) == {"url_drop": True, "failure_share": False, "title_coverage": True}
     assert site.requests == []
+
+
+def test_a_site_whose_partition_is_deleted_no_longer_fails_the_checks(lexicon, dagster, new_site):
+    mistyped, healthy = new_site(), new_site()
+    healthy.fill(1)
+    assert not any(verdicts(dagster.materialise(mistyped.key, targets=[mistyped.origin])).values())
+    dagster.instance.delete_dynamic_partition(PARTITIONS, mistyped.key)
+    assert list(verdicts(dagster.materialise(healthy.key, targets=[healthy.origin])).values()) == [True] * 3
+
+
+def test_a_one_off_s_own_filter_raises_no_drop(lexicon, dagster, site):
+    paths = site.fill(10)
+    lexicon.configure(domains={site.key: {"url": site.origin}})
+    dagster.materialise(site.key)
+    dagster.materialise(site.key, include=["^/p/[0-3]"])
+    site.sitemap(paths[2:])
+    assert verdicts(dagster.materialise(site.key, include=["^/p/[0-3]"]))["url_drop"]
+
+
+@on_sqlite
+def test_a_site_whose_job_s_run_crashes_is_no_longer_healthy(dagster, database):
+    add_partitions(dagster.instance, ["a.test"])
+    job_id = submit(database, "a.test")
+    start(database, job_id, process_id="a process that has died")
+    waiting_jobs(dg.build_sensor_context(instance=dagster.instance))
+
+    assert [flag.message for flag in database.read(flags.of_sites)["a.test"]] == ["the crawl failed: its run crashed"]
+    [record] = dagster.instance.fetch_observations(dg.AssetKey("domain_segments"), limit=5).records
+    assert record.asset_observation.metadata["status"].value == "failed: its run crashed"
