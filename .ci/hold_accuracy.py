@@ -7,8 +7,13 @@ import sys
 FLOORS = {"title": (0.86, 0.786), "author": (0.68, 0.749), "date": (0.88, 0.876)}
 # The F1 of the main text, each 0.01 below trafilatura's.
 TEXT_FLOORS = {
-    **{"article": 0.93, "documentation": 0.92, "service": 0.74, "forum": 0.72},
-    **{"product": 0.70, "collection": 0.60, "listing": 0.57},
+    "article": 0.93,
+    "documentation": 0.92,
+    "service": 0.74,
+    "forum": 0.72,
+    "product": 0.70,
+    "collection": 0.60,
+    "listing": 0.57,
 }
 
 table = sys.stdin.read()

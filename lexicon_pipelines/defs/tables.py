@@ -51,8 +51,8 @@ def outputs(
 ) -> Iterator[MaterializeResult[Any] | AssetMaterialization]:
     """Report the tables of a run whose partitions have all succeeded. An output is for all of them, or for none.
 
-    A table that none of them has is skipped, and so are the steps after it. But a backfill counts a skipped partition as
-    failed, and only a materialisation clears an earlier failure.
+    A table that none of them has is skipped, and so are the steps after it. But a backfill counts a skipped partition
+    as failed, and only a materialisation clears an earlier failure.
     """
     for asset, dataset in TABLES.items():
         having = {name: result for name, result in results.items() if dataset.name in result.tables}

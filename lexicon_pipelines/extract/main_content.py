@@ -177,7 +177,7 @@ def choose_content(document: Document, url: str, *, detect: bool = True) -> Elem
     if kind in (_Kind.OTHER, _Kind.ARTICLE) and (root.select_one("pre") or len(root.select("code, tt")) >= 3):
         kind = _Kind.MANUAL
     title = next((heading for heading in _outermost(root.iter_elements("h1")) if _length(heading) > 3), None)
-    above_title = {title, *title.ancestors} if title else set()
+    above_title = {each for each in (title, *title.ancestors) if isinstance(each, Element)} if title else set()
     sizes = _Sizes(root)
     named = _named_elements(root, sizes)
     if kind is _Kind.MANUAL:  # in which a signature is a function's, and a comment may be its description
@@ -205,7 +205,7 @@ def _kind_of(document: Document, url: str) -> _Kind:
     declared = " ".join(script.text for script in document.select('script[type*="ld+json"]'))
     declared += " ".join(f'{item.attr("itemtype")}"' for item in document.select("[itemtype]"))
     tag = document.select_one('meta[property="og:type"]')
-    graph_type = tag.attr("content", "").lower() if tag else ""
+    graph_type = ((tag and tag.attr("content")) or "").lower()
     if "DiscussionForumPosting" in declared or "QAPage" in declared or _THREAD_URL.search(url):
         return _Kind.FORUM
     if (
@@ -270,7 +270,7 @@ def _names_in(attribute: str) -> frozenset[str]:
 
 
 def _is_like(pattern: re.Pattern[str], element: Element) -> bool:
-    return any(pattern.search(element.attr(name, "")) for name in ("class", "role", "hidden"))
+    return any(pattern.search(element.attr(name) or "") for name in ("class", "role", "hidden"))
 
 
 def _remove_overlays(root: Element, named: _Named, title: Element | None, sizes: _Sizes) -> None:
@@ -282,7 +282,7 @@ def _remove_overlays(root: Element, named: _Named, title: Element | None, sizes:
     _remove_named(root, named, _OVERLAYS, sizes, max_share=0.8)
 
 
-def _remove_boilerplate(root: Element, named: _Named, above_title: set[Node], sizes: _Sizes, kind: _Kind) -> None:
+def _remove_boilerplate(root: Element, named: _Named, above_title: set[Element], sizes: _Sizes, kind: _Kind) -> None:
     if kind is _Kind.ARTICLE:
         short = (each for each in named if named[each] & _CAPTIONS and sizes.text[each] < _MAX_CAPTION)
         captions = {each: named[each] for each in short if not each.select_one("img")}
@@ -301,7 +301,7 @@ def _remove_boilerplate(root: Element, named: _Named, above_title: set[Node], si
         _remove(comments)
 
 
-def _boilerplate_sections(root: Element, above_title: set[Node], sizes: _Sizes) -> Iterator[Element]:
+def _boilerplate_sections(root: Element, above_title: set[Element], sizes: _Sizes) -> Iterator[Element]:
     """Yield each block that begins with a heading such as "You may also like"."""
     for heading in _outermost(root.iter_elements(("h2", "h3", "h4"))):
         if not _BOILERPLATE_HEADING.match(heading.text.strip()):
@@ -344,7 +344,7 @@ def _remove_named(root: Element, named: _Named, wanted: frozenset[str], sizes: _
             _remove(elements)
 
 
-def _narrow(root: Element, above_title: set[Node], sizes: _Sizes, kind: _Kind) -> Element:
+def _narrow(root: Element, above_title: set[Element], sizes: _Sizes, kind: _Kind) -> Element:
     """Return the innermost element that has most of the prose, and is not one of an article's several blocks."""
     total, is_article = sizes.prose[root], kind is _Kind.ARTICLE
     if total < max(_MIN_ARTICLE, 0.25 * sizes.text[root]):
@@ -380,7 +380,7 @@ def _goes_with(block: Element, sibling: Element, sizes: _Sizes, is_in_a_landmark
     return is_in_a_landmark and is_all_prose and sibling.select_one("p") is not None
 
 
-def _remove_link_lists(root: Element, above_title: set[Node], sizes: _Sizes) -> None:
+def _remove_link_lists(root: Element, above_title: set[Element], sizes: _Sizes) -> None:
     if sizes.is_mostly_links(root, 0.5):
         return
     limit = 0.3 * sizes.text[root]
