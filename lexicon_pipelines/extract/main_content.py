@@ -84,7 +84,7 @@ _BOILERPLATE_HEADING = re.compile(
 # In characters.
 _MIN_PARAGRAPH = 70
 _MIN_ARTICLE = 300
-_MIN_PROSE_BESIDE_COMMENTS = 600
+_MIN_WHOLE_ARTICLE = 600
 _MAX_CONTROL = 150
 _MAX_CAPTION = 500
 _MIN_REPEAT = 30
@@ -297,7 +297,7 @@ def _remove_boilerplate(root: Element, named: _Named, above_title: set[Element],
     _remove_named(root, named, _BOILERPLATE | _COMMENTS, sizes, max_share=0.5)
     # Comments that outweigh the rest are the content only where there is no article.
     comments = list(_outermost(each for each in root.iter_elements() if each in named and named[each] & _COMMENTS))
-    if comments and _in_long_strings(root) - sum(map(_in_long_strings, comments)) > _MIN_PROSE_BESIDE_COMMENTS:
+    if comments and _in_long_strings(root) - sum(map(_in_long_strings, comments)) > _MIN_WHOLE_ARTICLE:
         _remove(comments)
 
 
@@ -355,6 +355,8 @@ def _narrow(root: Element, above_title: set[Element], sizes: _Sizes, kind: _Kind
         has_most_text = is_article or sizes.text[best] >= 0.7 * sizes.text[root]
         leaves_the_product = kind is _Kind.PRODUCT and above_title and best not in above_title
         if best.tag in _PARAGRAPHS | _LISTS or leaves_the_product or not (has_most_prose and has_most_text):
+            break
+        if any(child != best and sizes.prose[child] > _MIN_WHOLE_ARTICLE for child in above_title & {*children}):
             break
         is_in_a_landmark = root.closest("article, main") is not None
         if any(child != best and _goes_with(best, child, sizes, is_in_a_landmark) for child in children):

@@ -131,3 +131,9 @@ def test_a_selector_that_gives_no_element_matches_nothing(selector):
 def test_an_article_keeps_a_lead_that_has_a_block_of_another_kind():
     body = f"<article><div class=lead><p>{NOTICE} {NOTICE}</p></div><div class=body>{STORY}</div></article>"
     assert lines(body, ARTICLE) == [f"{NOTICE} {NOTICE}", *LINES]
+
+
+def test_the_prose_under_the_title_is_kept_however_much_more_there_is_elsewhere():
+    replies = "".join(f"<p>{line}</p>" for line in paragraphs("replies", 2000))
+    found = lines(f"<div class=a><h1>Frost</h1>{STORY}</div><div class=b>{replies}</div>", ARTICLE)
+    assert found[: len(LINES) + 1] == ["Frost", *LINES]
