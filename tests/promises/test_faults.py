@@ -34,8 +34,9 @@ from tests.support.site import Reply, redirect, text
 FAULTS = int(os.environ.get("FAULTS", "5"))
 SEED = int(os.environ.get("FAULT_SEED", "1"))
 
-SETTINGS = {}  # of the site; they have to give rows to every table in DATASETS
+SETTINGS = {"chunks": True}  # of the site; they have to give rows to every table in DATASETS
 TIMES = {"response_ms", "fetched_at", "first_seen_at", "changed_at"}  # the columns in which two crawls may differ
+SECTIONS = "<main><h1>Bees</h1><p>A hive has one queen.</p><h2>Honey</h2><p>It is taken in August.</p></main>"
 
 PAGES_BETWEEN_FAULTS = 15
 PAGE_COUNT = (FAULTS + 3) * PAGES_BETWEEN_FAULTS
@@ -137,7 +138,7 @@ def is_slow(request):
 
 
 def publish(site):
-    paths = site.fill(PAGE_COUNT, lastmod="2024-01-01")
+    paths = site.fill(PAGE_COUNT, lastmod="2024-01-01", body=SECTIONS)
     for path in paths[7::40]:
         site[path] = Reply(status=404)
     for path in paths[9::40]:
