@@ -1,4 +1,4 @@
-"""Recognises what a site sends with status 200 in place of a page: a bot wall, an error page or a login page."""
+"""Recognises what a site sends with status 200 in place of a page: a bot wall, an error, an outage or a login."""
 
 import re
 from itertools import takewhile
@@ -18,6 +18,7 @@ _MAX_UNTITLED_LENGTH = 300  # when neither the title nor a headline says that th
 _MAX_LOGIN_LENGTH = 1200
 _MAX_BARE_PAGE_BYTES = 4096
 _MAX_SITE_NAME_CHARS = 30
+_MAX_SERVER_NAME_CHARS = 24  # as in "nginx/1.24.0 (Ubuntu)"
 _MAX_PRICE_LINE_CHARS = 24
 _MAX_CARD_LENGTH = 300
 _MIN_CARDS = 3
@@ -26,17 +27,26 @@ _MIN_TELLING_NAME_CHARS = 4  # a shorter one is part of other names by chance
 _NOT_FOUND = Phrases(words.NOT_FOUND)
 _LOGIN = Phrases(words.LOGIN)
 _OUTAGES = Phrases(words.OUTAGES)
+_OUTAGE_NOTICES = Phrases(words.OUTAGE_NOTICES)
+_OUTAGE_HEADINGS = Phrases({*words.OUTAGES, *words.OUTAGE_TOPICS, *words.OUTAGE_NOTICES})
+_COME_BACK = Phrases(words.COME_BACK)
 _POSTS = Phrases(words.POSTS)
 _PAGE_NOUNS = frozenset(words_of(" ".join(words.PAGE_NOUNS)))
 _PRODUCT_NOUNS = frozenset(words_of(" ".join(words.PRODUCT_NOUNS)))
 _APOLOGIES = frozenset(words_of(" ".join(words.APOLOGIES)))
 _FILLERS = _APOLOGIES | frozenset(words_of(" ".join(words.FILLERS)))
 _UNSPACED_FILLER = re.compile(any_of(words_of(" ".join(words.UNSPACED_FILLERS))))
+_OUTAGE_FILLERS = _FILLERS | frozenset(words_of(" ".join(words.OUTAGE_FILLERS)))
+_UNSPACED_OUTAGE_FILLER = re.compile(any_of(word for word in _OUTAGE_FILLERS if not word.isascii()))
 _STATUSES = frozenset({"404", "410"})
+_SERVER_STATUSES = frozenset({"500", "502", "503", "504"})
 _AVAILABLE = ("available", "verfugbar", "disponib")
 _LOCALE_CODES = words.LANGUAGE_CODES | words.COUNTRY_CODES
 
 _CLAUSE_END = re.compile(r"[|:·•»!！。｜]|\s[-–—/]\s|\.\s")
+_SENTENCE_END = re.compile(r"[!！。]|\.\s")
+_TITLE_PART_END = re.compile(rf"[|·•»｜]|\s[-–—/]\s|{_SENTENCE_END.pattern}")
+_SUBJECT = re.compile(r"^(?:\S+ ){1,3}is ")
 _EXTENSION = re.compile(r"\.(?:s?html?|php|aspx?|jsp|cfm|do|action)$", re.IGNORECASE)
 _LOCALE = re.compile(r"([a-z]{2})(?:[-_](?:han[st]|latn|cyrl))?(?:[-_](?:([a-z]{2})|\d{3}|intl?))?")
 _SERVER_STATUS = re.compile(r"(?:^|&)(?:\w{0,10}(?:code|status)|error|e)=50\d(?:&|$)", re.IGNORECASE)
@@ -76,6 +86,8 @@ def find_error_page(page: Page, requested_url: str) -> ErrorPage | None:
             return found
     if message := _not_found_message(notice):
         return ErrorPage(ErrorKind.SOFT_404, f'a soft 404: the page says "{message}"')
+    if message := _outage_message(notice):
+        return ErrorPage(ErrorKind.HTTP, f'a server error or maintenance: the page says "{message}"')
     return None
 
 
@@ -228,6 +240,41 @@ def _is_login_page(page: Notice, requested: _Address, final: _Address) -> bool:
     # The form may be made by a script, or ask for the password later.
     is_login = final.is_login or (final.may_be_login and is_titled)
     return is_login and (page.length <= _MAX_UNTITLED_LENGTH or (is_titled and b"<form" in page.html))
+
+
+def _outage_message(page: Notice) -> str | None:
+    """Return the heading in which a page with little else on it says that the site is down."""
+    if not _OUTAGE_HEADINGS.longest_in(page.heading_words) or page.length > _MAX_NOTICE_LENGTH:
+        return None
+    if b"</pre>" in page.html or _PRICE.search(page.text) or _POSTS.longest_in(words_of(page.text)):
+        return None
+    if not words.TAGS.isdisjoint(page.heading_words):
+        return None
+    headlines = [each for each in page.headlines if letters(each) in letters(page.text)]
+    parts = [(page.title, part) for part in _TITLE_PART_END.split(page.title)]
+    parts += [(each, part) for each in headlines for part in _SENTENCE_END.split(each)]
+    rest = " ".join(line for line in page.lines if letters(line) not in map(letters, headlines))
+    says_come_back = len(rest.encode(errors="replace")) <= _MAX_UNTITLED_LENGTH and _COME_BACK.longest_in(
+        words_of(rest)
+    )
+    is_bare = len(rest) <= _MAX_SERVER_NAME_CHARS and len(page.html) <= _MAX_BARE_PAGE_BYTES and b"<a " not in page.html
+    for heading, part in parts:
+        said = " ".join(words_of(part))
+        if _says_only(_OUTAGE_NOTICES, said):
+            return heading
+        # An article or a manual's page may have such a heading, so the rest of the page has to agree.
+        if says_come_back and _says_only(_OUTAGE_HEADINGS, _SUBJECT.sub("", said)):
+            return heading
+        if is_bare and _says_only(_OUTAGES, said) and not _SERVER_STATUSES.isdisjoint(page.heading_words):
+            return heading
+    return None
+
+
+def _says_only(phrases: Phrases, said: str) -> bool:
+    if not (phrase := phrases.longest_in(said.split())):
+        return False
+    rest = (word for word in said.replace(phrase, " ").split() if word not in _OUTAGE_FILLERS)
+    return not _UNSPACED_OUTAGE_FILLER.sub("", "".join(rest))
 
 
 def _not_found_message(page: Notice) -> str | None:

@@ -162,3 +162,44 @@ def test_a_redirect_to_an_outage_page_is_asked_for_again(crawler, site):
     site.fill(len(targets), lastmod="2024-01-01")
     crawler.crawl(site)
     assert list(crawler.column(site, "status").values())[:4] == ["done"] * 4
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        *("Down for maintenance", "We&rsquo;ll be back soon!", "Sorry, this site is currently under maintenance"),
+        *("Briefly unavailable for scheduled maintenance. Check back in a minute.", "Site temporarily unavailable"),
+        *("Wir sind bald wieder da", "Site en maintenance", "На сайте ведутся технические работы", "网站维护中"),
+        "ただいまメンテナンス中です",
+    ],
+)
+def test_a_heading_that_says_the_site_is_down(heading):
+    assert kind_of(f"{heading} | Hive Daily") == "http"
+    assert kind_of("Hive Daily", f"<h1>{heading}</h1><p>Thank you for your patience.</p>") == "http"
+    assert kind_of(heading, f"<h1>{heading}</h1>{PROSE}") is None
+    assert kind_of("Hive Daily", f"<h1 hidden>{heading}</h1><p>Bees.</p>") is None
+
+
+@pytest.mark.parametrize(
+    ("heading", "rest", "kind"),
+    [
+        ("Maintenance", "We will be back shortly.", "http"),
+        ("Hive Daily is down for maintenance", "Please check back in an hour.", "http"),
+        ("Service Unavailable", "The server is temporarily unable to answer. Please try again later.", "http"),
+        ("503 Service Temporarily Unavailable", "nginx/1.24.0", "http"),
+        ("Wartungsarbeiten", "Bitte versuchen Sie es später.", "http"),
+        ("Scheduled maintenance on Friday", "We will be back soon after noon. Please check back then.", None),
+        ("Scheduled maintenance", "The shop closes on Friday from 2 to 4. Sorry for the inconvenience.", None),
+        ("Down for maintenance: what we learned", "Test your backups.", None),
+        ("The bridge is under maintenance", "Take the ferry.", None),
+        ("Maintenance", "Oil the chain.", None),
+        ("Maintenance mode", "", None),
+        ("503 Service Unavailable", "The server is down for maintenance. A client should try again later.", None),
+        ("503 Service Unavailable", '<a href="/rfc">RFC 9110</a>', None),
+        ("Under maintenance", "Show this banner:<pre>banner --on</pre>", None),
+        ("We'll Be Back", "Vinyl, $24.00", None),
+        ("Be Right Back", "The first episode of the second series.", None),
+    ],
+)
+def test_an_outage_is_told_from_a_page_about_one(heading, rest, kind):
+    assert kind_of(heading, f"<h1>{heading}</h1><p>{rest}</p>") == kind

@@ -77,7 +77,7 @@ for me, help me, thanks in advance, reply, replies, posted by
 FORUMS = terms("forum, forums, community, discussions, issue, issues")
 TAGS = terms("tag, tags, tagged, category, categories, archive, archives")
 
-# These are read only on a page that a redirect to an address such as /error has led to.
+# These may also be the subject of an article or of a manual's page.
 OUTAGES = terms("""
 server error, internal error, runtime error, error 500, 500 error, error 502, error 503, 503 error, http 500, http 503
 service unavailable, temporarily unavailable, bad gateway, gateway timeout, try again later, technical difficulties
@@ -87,6 +87,36 @@ back soon, back shortly, serverfehler, wartungsarbeiten, wartungsmodus, erreur s
 error del servidor, error interno, en mantenimiento, erro interno, em manutenção, errore del server, in manutenzione
 serverfout, in onderhoud, błąd serwera, przerwa techniczna, ошибка сервера, технические работы, 服务器错误, 维护中
 系统维护, サーバーエラー, メンテナンス中, 서버 오류, 점검 중
+""")
+OUTAGE_TOPICS = terms("""
+maintenance, unavailable, offline, gateway time-out, database error, wartung, mantenimiento, manutenção, manutenzione
+onderhoud, メンテナンス
+""")
+# As a whole heading, only a site that is down says these.
+OUTAGE_NOTICES = terms("""
+down for maintenance, down for scheduled maintenance, offline for maintenance, unavailable for scheduled maintenance
+under maintenance, undergoing maintenance, undergoing scheduled maintenance, maintenance in progress, we'll be back
+we will be back, we'll be right back, we will be right back, site temporarily unavailable
+website temporarily unavailable
+site is temporarily unavailable, website is temporarily unavailable, site is currently unavailable, wir sind bald zurück
+wir sind gleich wieder da, wir sind bald wieder da, site en maintenance, maintenance en cours, sitio en mantenimiento
+estamos en mantenimiento, site em manutenção, estamos em manutenção, sito in manutenzione, site in onderhoud
+website in onderhoud, ведутся технические работы, 维护中, メンテナンス中, 점검 중
+""")
+OUTAGE_FILLERS = terms("""
+500, 502, 503, 504, our, website, service, system, shop, store, currently, temporarily, briefly, now, right, down, some
+scheduled, planned, internal, soon, shortly, online, will, we'll, in, few, minute, minutes, moment, на, сайте, 网站
+系统, 正在, ただいま, 現在, です, 서비스, 시스템, 입니다
+""")
+# What a notice tells its visitor, and a manual does not.
+COME_BACK = terms("""
+please try again, please try later, please come back, check back, back soon, back shortly, back online soon
+back online shortly, be right back, we are currently, we're currently, we are performing, we're performing
+site is currently, website is currently, site will be available soon, please contact the server administrator
+versuchen sie es später, bald wieder, gleich wieder, in kürze wieder, veuillez réessayer, bientôt de retour
+volvemos pronto, volveremos pronto, inténtalo de nuevo, inténtelo de nuevo, voltamos em breve, voltaremos em breve
+tente novamente, riprova più tardi, torneremo presto, probeer het later, spróbuj ponownie, попробуйте позже
+зайдите позже, 请稍后, しばらくお待ち, 잠시 후
 """)
 
 LOGIN = terms("""
