@@ -1,7 +1,7 @@
 """Compares a search index with the chunks in the output.
 
 That a chunk is absent proves nothing: files may be missing, or the database new. So a chunk is removed only when the
-tables show that its page is gone, or has been read again.
+tables show that its page is gone, or has been read again and has some text.
 """
 
 import re
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _CHUNK_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-8[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}")
 _PAGE_COLUMNS = ["url", "status", "listed", "http_status", "error_kind", "content_type", "word_count"]
-_MAY_HAVE_TEXT = re.compile("html|pdf|octet-stream|^$")  # of media types
+_MAY_HAVE_TEXT = re.compile("html|pdf|text/plain|octet-stream|^$")  # of media types
 _INCOMPLETE = "if a crawl or a copy is still writing, try again; otherwise the site's next crawl writes it"
 
 
@@ -48,10 +48,12 @@ class _Pages:
     """Holds what `pages` says of the pages that are asked about, each named by the prefix of its ids."""
 
     found: set[str] = field(default_factory=set)
-    gone: set[str] = field(default_factory=set)
+    missing: set[str] = field(default_factory=set)  # the site answered that they do not exist
+    unlisted: set[str] = field(default_factory=set)
     fetched: set[str] = field(default_factory=set)  # not gone, and the last fetch succeeded
-    empty: set[str] = field(default_factory=set)  # fetched, with nothing to make a chunk of
+    empty: set[str] = field(default_factory=set)  # fetched, and only a heading, or a file such as an image
     any_fetched: bool = False  # of all pages that are not gone
+    any_listed: bool = False  # of all pages
 
 
 def find_updates(
@@ -72,8 +74,10 @@ def find_updates(
     prefixes = {each[:PAGE_PREFIX_LENGTH] for each in absent if _CHUNK_ID.fullmatch(each)}
     prefixes.difference_update(each[:PAGE_PREFIX_LENGTH] for each in current)  # those pages have been read again
     kept, unknown = set(prefixes), set(prefixes)
+    unlisted_sites: dict[str, set[str]] = {}
     for folder in [*chunked, *unchunked] if prefixes or not chunked else ():
-        for pages in read_segments(folder.pages, partial(_read_pages, prefixes=prefixes)).values():
+        segments = read_segments(folder.pages, partial(_read_pages, prefixes=prefixes)).values()
+        for pages in segments:
             if not chunked and pages.any_fetched:
                 raise selection.no_rows()
             if pages.fetched & unknown and folder in unchunked:
@@ -81,8 +85,13 @@ def find_updates(
                     f"the index has chunks of {folder.key}, but {folder.table(CHUNKS.name)} is not there; "
                     "crawl the site with `chunks` turned on, or delete its chunks from the index"
                 )
-            kept -= pages.gone | pages.empty
+            kept -= pages.missing | pages.empty
             unknown -= pages.found
+        unlisted = {prefix for pages in segments for prefix in pages.unlisted}
+        if any(pages.any_listed for pages in segments):
+            kept -= unlisted
+        else:  # a CMS that is down may serve an empty sitemap
+            unlisted_sites[folder.key] = unlisted
 
     updates = ChunkUpdates(
         add=to_frame(CHUNKS, new),
@@ -92,6 +101,11 @@ def find_updates(
     if updates.unknown and not selection.names_a_site:
         problem = f"{len(updates.unknown):,} of the ids belong to no page in {selection.asked}, and are kept"
         warnings.warn(f"{problem}; if their site was forgotten, delete `.unknown` from the index", stacklevel=3)
+    for key, unlisted in unlisted_sites.items():
+        if count := sum(each[:PAGE_PREFIX_LENGTH] in unlisted and each[:PAGE_PREFIX_LENGTH] in kept for each in absent):
+            problem = f"{key} lists no page at all, which may be an outage, so {count:,} of its ids are kept"
+            remedy = "if it is meant to be empty, delete the chunks with this `domain` from the index"
+            warnings.warn(f"{problem}; {remedy}", stacklevel=3)
     return updates
 
 
@@ -184,26 +198,29 @@ def _read_pages(file: Location, prefixes: Container[str]) -> _Pages:
         for group in range(stored.num_row_groups):
             markdown = None
             for number, row in enumerate(stored.read_row_group(group, columns).to_pylist()):
-                is_fetched = row["status"] == PageStatus.DONE and not _is_gone(row)
+                is_fetched = row["status"] == PageStatus.DONE and row["listed"] and not _is_missing(row)
+                pages.any_listed |= row["listed"]
                 pages.any_fetched |= is_fetched
                 if (prefix := page_prefix(row["url"])) not in prefixes:
                     continue
                 pages.found.add(prefix)
-                if _is_gone(row):
-                    pages.gone.add(prefix)
+                if _is_missing(row):
+                    pages.missing.add(prefix)
+                if not row["listed"]:
+                    pages.unlisted.add(prefix)
                 if not is_fetched:
                     continue
                 pages.fetched.add(prefix)
-                if words := row.get("word_count"):
+                if row.get("word_count"):
                     markdown = markdown or stored.read_row_group(group, ["markdown"])["markdown"]
                     is_empty = is_only_a_heading(markdown[number].as_py() or "")
-                else:  # a page without a count was fetched while `chunks` or `pdf` was off
-                    is_empty = words == 0 or not _MAY_HAVE_TEXT.search(row["content_type"] or "")
+                else:  # a blank page may be an outage, and one without a count had `chunks` or `pdf` off
+                    is_empty = not _MAY_HAVE_TEXT.search(row["content_type"] or "")
                 if is_empty:
                     pages.empty.add(prefix)
     return pages
 
 
-def _is_gone(row: dict[str, Any]) -> bool:
-    """Say of a row in a file what `IS_GONE` says in the database."""
-    return not row["listed"] or row["http_status"] in (404, 410) or row.get("error_kind") == ErrorKind.SOFT_404
+def _is_missing(row: dict[str, Any]) -> bool:
+    """Say of a row in a file what `IS_GONE` says in the database of a listed page."""
+    return row["http_status"] in (404, 410) or row.get("error_kind") == ErrorKind.SOFT_404

@@ -16,7 +16,7 @@ from tests.support.crawler import Crawler, on_sqlite
 from tests.support.site import Reply, page, redirect, text
 from tests.support.walls import CHALLENGE
 
-pytestmark = [on_sqlite, pytest.mark.filterwarnings("error:.*belong to no page")]
+pytestmark = [on_sqlite, pytest.mark.filterwarnings("error:.*(belong to|lists) no page")]
 
 
 def article(topic):
@@ -65,7 +65,7 @@ def test_only_pages_that_were_edited_emptied_or_are_gone_move(crawler, site, mon
 
     add, remove, unknown = moves(flat(before), site)
     assert (add, unknown) == (ids_by_path(site)["/p/0"], [])
-    assert sorted(remove) == sorted(each for number in (0, 1, 2, 3, 4, 5, 10, 11) for each in before[f"/p/{number}"])
+    assert sorted(remove) == sorted(each for number in (0, 1, 2, 4, 5, 10, 11) for each in before[f"/p/{number}"])
 
 
 @pytest.mark.parametrize("is_reset", [False, True])
@@ -81,6 +81,49 @@ def test_a_whole_site_leaves_the_index_only_if_it_is_gone(crawler, site, tmp_pat
     second.start(site, full=True, output=crawler.output).wait()
     assert set(crawler.column(site, "status").values()) == {"failed"}
     assert moves(flat(before), site) == moves(flat(before)) == ([], flat(before) if is_gone else [], [])
+
+
+def test_an_outage_that_is_served_with_200_removes_nothing(crawler, site):
+    before = publish(crawler, site, 6)
+    working = dict(site.routes)
+    site["/p/0"] = page("Down for maintenance", body="<h1>Down for maintenance</h1><p>We will be back soon.</p>")
+    site["/p/1"], site["/p/2"], site["/p/3"] = Reply(b""), text(""), page("Guide", body='<div id="root"></div>')
+    site["/p/4"] = page(
+        "App", body='<noscript>You need to enable JavaScript to run this app.</noscript><div id="root">'
+    )
+    crawler.crawl(site, full=True)
+    assert moves(flat(before), site) == ([], [], [])
+    row = read_table("pages", site.key).set_index("url").loc[site.url("/p/0")]
+    assert (row.status, row.error_kind, row.title) == ("failed", "http", "Guide")
+    assert row.error == 'a server error or maintenance: the page says "Down for maintenance"'
+    assert ids_by_path(site)["/p/0"] == before["/p/0"]
+
+    site["/p/0"] = working["/p/0"]
+    crawler.crawl(site)
+    assert set(crawler.column(site, "status").values()) == {"done"}
+
+    site["/p/3"] = article("edited")
+    crawler.crawl(site, full=True)
+    assert moves(flat(before), site) == (ids_by_path(site)["/p/3"], before["/p/3"], [])
+
+
+def test_an_empty_sitemap_removes_only_the_pages_that_were_missing(crawler, site, monkeypatch):
+    monkeypatch.setattr(discovery, "SEGMENT_ROWS", 1)
+    before = publish(crawler, site)
+    site["/p/0"] = Reply(status=404)
+    crawler.crawl(site, full=True)
+    site.sitemap([])
+    crawler.crawl(site, full=True)
+    assert list(read_table("pages", site.key).listed) == [False] * 3
+    count = len(before["/p/1"] + before["/p/2"])
+    for named in [site], []:
+        with pytest.warns(UserWarning, match=f"{site.key} lists no page at all.* {count} of its ids") as caught:
+            assert moves(flat(before), *named) == ([], before["/p/0"], [])
+        assert caught[0].filename == __file__
+
+    site.sitemap(["/p/2"])
+    crawler.crawl(site, full=True)
+    assert moves(flat(before), site) == ([], before["/p/0"] + before["/p/1"], [])
 
 
 def test_pages_that_a_new_database_has_not_fetched_keep_their_chunks(crawler, site, tmp_path):
