@@ -10,14 +10,14 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import accumulate
 
-from dagster import AssetKey, DagsterInstance, DagsterRun
+from dagster import DagsterInstance, DagsterRun
 
 from lexicon_pipelines.config.environment import Environment, absolute
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.config.settings import DAY, Settings
-from lexicon_pipelines.defs.assets import STEP_NAME, crawl_job
-from lexicon_pipelines.defs.dispatch import DISPATCH_TAG
+from lexicon_pipelines.defs.assets import STEP_NAME, crawl_assets, crawl_job
+from lexicon_pipelines.defs.instance import DISPATCH_TAG
 from lexicon_pipelines.defs.internals import HistoryTables
 from lexicon_pipelines.store import jobs
 from lexicon_pipelines.store.database import Database
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 # A user's job may have the same name as one of these, so each is known by an op too.
 _OP_JOBS = {"sitemap_sweep": "claim_sitemaps", "retention": "remove_old_fetches"}
 _ASSET_JOB = "__ASSET_JOB"
-_ASSETS = frozenset(AssetKey(stage.value) for stage in Stage)
+_ASSETS = frozenset(crawl_assets.keys)
 _INSTIGATORS = frozenset(
     {"configured_domains", "due_schedules", "housekeeping", "waiting_jobs"}
     | {"retention_schedule", "sitemap_sweep_schedule"}

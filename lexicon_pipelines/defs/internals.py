@@ -57,6 +57,7 @@ _LOCK_TIMEOUT = 30
 
 _RUNLESS = ""  # the run id of an event that was reported outside a run
 _MATERIALISED = DagsterEventType.ASSET_MATERIALIZATION.value
+_OBSERVED = DagsterEventType.ASSET_OBSERVATION.value
 _PLANNED = DagsterEventType.ASSET_MATERIALIZATION_PLANNED.value
 _ATTEMPTS = (_PLANNED, DagsterEventType.ASSET_FAILED_TO_MATERIALIZE.value)
 _EVENTS, _CHECKS = SqlEventLogStorageTable, AssetCheckExecutionsTable
@@ -238,11 +239,15 @@ class HistoryTables:
             _EVENTS.c.run_id.in_(run_ids),
             case((_EVENTS.c.asset_key.is_(None), False), (is_attempt, ~_later(_MATERIALISED).exists()), else_=True),
         )
+        observations = select(*_EVENTS.c["id", "run_id"]).where(_EVENTS.c.run_id.in_(run_ids), _is_in_the_pane())
         with self._events.index_connection() as connection:
             rows = connection.execute(query.distinct()).all()
+            latest = {run_id for run_id, next_run, _ in rows if next_run is None}
+            for event_id, run_id in connection.execute(observations).all():
+                if run_id not in latest and _has_latest_entry(connection, event_id):
+                    latest.add(run_id)
             # SQLite would use the highest id again, and readers whose cursor is past it would miss events.
             newest = connection.scalar(select(_EVENTS.c.run_id).order_by(_EVENTS.c.id.desc()).limit(1))
-        latest = {run_id for run_id, next_run, _ in rows if next_run is None}
         # A failure is not replaced by an attempt that was cancelled or has yet to end.
         attempts = [(run_id, next_run) for run_id, next_run, attempt in rows if attempt and next_run is not None]
         failed = self._failed({run_id for pair in attempts for run_id in pair})
@@ -299,10 +304,12 @@ class HistoryTables:
         """Delete the superseded ones among the next events. Return the position, None at the end, and their number."""
         keys = {asset.to_string() for asset in assets}
         query = select(*_EVENTS.c["id", "asset_key", "timestamp"], _next_run().label("next_run"))
+        query = query.add_columns(_is_in_the_pane().label("is_in_the_pane"))
         query = _page(query.where(_EVENTS.c.run_id == _RUNLESS), _EVENTS.c.id, after, limit)
         with self._events.index_connection() as connection:
             old = [row for row in connection.execute(query) if row.timestamp < _naive(before)]
-            ids = [row.id for row in old if row.asset_key in keys and row.next_run is not None]
+            followed = [row for row in old if row.asset_key in keys and row.next_run is not None]
+            ids = [row.id for row in followed if not (row.is_in_the_pane and _has_latest_entry(connection, row.id))]
             _delete_events(connection, _EVENTS.c.id.in_(ids))
         return old[-1].id if old else None, len(ids)
 
@@ -378,6 +385,29 @@ def _next_run() -> ColumnElement[Any]:
         _later(_EVENTS.c.dagster_event_type, in_partition=each).limit(1).scalar_subquery() for each in (False, True)
     )
     return case((_EVENTS.c.partition.is_(None), of_asset), else_=of_partition)
+
+
+def _is_in_the_pane() -> ColumnElement[bool]:
+    """The UI merges the observations that follow a partition's latest materialisation into its metadata."""
+    is_observation = (_EVENTS.c.dagster_event_type == _OBSERVED) & _EVENTS.c.partition.is_not(None)
+    return case((is_observation, ~_later(_MATERIALISED).exists()), else_=False)
+
+
+def _has_latest_entry(connection: Connection, event_id: int) -> bool:
+    """Return whether an observation has a metadata entry that no later one of its partition has."""
+
+    def names(row: Any) -> set[str]:
+        observation = deserialize_value(row.event, EventLogEntry).asset_observation
+        return set(observation.metadata if observation else ())
+
+    events = select(*_EVENTS.c["id", "asset_key", "partition", "event"])
+    if not (row := connection.execute(events.where(_EVENTS.c.id == event_id)).first()):
+        return False  # another process is pruning too
+    own = events.filter_by(asset_key=row.asset_key, partition=row.partition, dagster_event_type=_OBSERVED)
+    left = names(row)
+    while left and (row := connection.execute(_page(own, _EVENTS.c.id, row.id, 1)).first()):
+        left -= names(row)
+    return bool(left)
 
 
 def _delete_events(connection: Connection, which: ColumnElement[bool]) -> None:

@@ -11,7 +11,8 @@ from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.definitions import defs
 from lexicon_pipelines.defs import supervision
 from lexicon_pipelines.defs.assets import crawl_job
-from lexicon_pipelines.defs.dispatch import DISPATCH_TAG, waiting_jobs
+from lexicon_pipelines.defs.dispatch import waiting_jobs
+from lexicon_pipelines.defs.instance import DISPATCH_TAG
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.store import jobs, leases
 from tests.support.jobs import submit

@@ -9,7 +9,7 @@ import dagster as dg
 import pytest
 from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationPlanned
 from dagster._core.definitions.run_request import InstigatorType
-from dagster._core.events import AssetMaterializationPlannedData, StepMaterializationData
+from dagster._core.events import AssetMaterializationPlannedData, AssetObservationData, StepMaterializationData
 from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
 from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteInstigatorOrigin, RemoteRepositoryOrigin
 from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatus, TickData, TickStatus
@@ -20,10 +20,11 @@ from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.settings import DAY, Settings
 from lexicon_pipelines.definitions import build_definitions, crawl_job, defs
 from lexicon_pipelines.defs import history, internals
-from lexicon_pipelines.defs.dispatch import DISPATCH_TAG
-from lexicon_pipelines.defs.instance import add_partitions, domains, open_instance
+from lexicon_pipelines.defs.instance import DISPATCH_TAG, add_partitions, domains, open_instance
 from lexicon_pipelines.store import jobs
 from tests.defs.conftest import Dagster
+from tests.defs.test_metadata import events as events_of
+from tests.defs.test_metadata import pane
 from tests.support.jobs import submit
 
 PAGES = dg.AssetKey("page_metadata")
@@ -38,7 +39,7 @@ class History(Dagster):
         self.database = database
         self._snapshots = {}
 
-    def run(self, status="SUCCESS", *, done="", planned="", check=None, job=None, tags=None):
+    def run(self, status="SUCCESS", *, done="", planned="", observed=None, check=None, job=None, tags=None):
         """Add a run. Each letter of `done` and `planned` is a partition."""
         job = job or defs.resolve_job_def(crawl_job.name)
         if job not in self._snapshots:
@@ -52,6 +53,8 @@ class History(Dagster):
         for key in done:
             materialisation = dg.AssetMaterialization(PAGES, partition=key, metadata={"run": run.run_id})
             events.append(("ASSET_MATERIALIZATION", StepMaterializationData(materialisation)))
+        if observed:
+            events.append(("ASSET_OBSERVATION", AssetObservationData(observed)))
         check_key = {"asset_key": PAGES, "check_name": CHECK.name}
         if check:
             events.append(("ASSET_CHECK_EVALUATION_PLANNED", AssetCheckEvaluationPlanned(**check_key)))
@@ -205,6 +208,29 @@ def test_superseded_observations_and_old_ticks_go(past):
     assert len(past.instance.all_logs("")) == (6 if Environment.read().database_url else 0)
 
 
+def test_observations_stay_for_as_long_as_the_pane_shows_an_entry_of_theirs(past):
+    def observation(**metadata):
+        return dg.AssetObservation(PAGES, partition="a", metadata=metadata)
+
+    past.run(observed=observation(before="the materialisation"))
+    kept = {past.run(done="a")}
+    past.run(observed=observation(status="failed", schedule="hourly"))
+    kept.add(past.run(observed=observation(status="failed again", schedule="hourly")))
+    for schedule in ("daily", "weekly"):
+        past.instance.report_runless_asset_event(observation(schedule=schedule))
+    kept.add(past.run(observed=observation(filters="none")))
+    before = pane(past, "a")
+    assert (before["status"], before["schedule"]) == ("failed again", "weekly")
+
+    assert past.prune() == {"runs": 2, "backfills": 0, "runless_events": 1, "ticks": 0}
+    assert (past.run_ids(), pane(past, "a")) == (kept, before)
+
+    latest = past.run(done="a")
+    past.prune()
+    assert [type(each) for each in events_of(past, "a")] == [dg.AssetObservation, dg.AssetMaterialization]
+    assert latest in past.run_ids()
+
+
 @only_sqlite
 def test_the_default_gives_notice_and_waits_for_a_period(past, monkeypatch, warnings):
     def runs_after(days):
@@ -248,7 +274,11 @@ def test_a_users_compute_logs_go_with_their_run(database, tmp_path):
     assert [folder.name for folder in (tmp_path / "logs").iterdir()] == [latest]
 
 
-def test_every_sensor_and_schedule_is_known():
+def test_every_job_sensor_and_schedule_is_known():
+    ops = {job.name: job.graph.node_names() for job in defs.jobs if job is not crawl_job}
+    assert ops.keys() == history._OP_JOBS.keys()
+    assert all(op in ops[job] for job, op in history._OP_JOBS.items())
+    assert set(defs.resolve_all_asset_keys()) == history._ASSETS
     assert {each.name for each in [*defs.sensors, *defs.schedules]} == history._INSTIGATORS
 
 
