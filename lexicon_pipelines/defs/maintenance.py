@@ -14,7 +14,7 @@ from lexicon_pipelines.config.settings import Settings
 from lexicon_pipelines.crawl.crawler import Crawler
 from lexicon_pipelines.defs import history
 from lexicon_pipelines.defs.assets import log_materialisations
-from lexicon_pipelines.defs.instance import PROCESS_TAG, QUIET, add_partitions, fail_dead_runs
+from lexicon_pipelines.defs.instance import PROCESS_TAG, QUIET, add_partitions, fail_dead_runs, sites_tag
 from lexicon_pipelines.defs.resources import LexiconResource, environment_of
 from lexicon_pipelines.defs.sensors import logging_errors
 from lexicon_pipelines.defs.supervision import supervise
@@ -47,6 +47,7 @@ def read_sitemaps(context: dg.OpExecutionContext, ids: list[int], lexicon: Lexic
     environment = environment_of(lexicon)
     with logging_errors(), Database.open(environment) as database:
         crawler, request = Crawler(environment, database), database.read(maintenance.sweep_request, ids)
+        context.instance.add_run_tags(context.run.run_id, sites_tag(request.targets))
         add_partitions(context.instance, request.targets)
         results = supervise(crawler, partial(crawler.run, request), context, partial(log_materialisations, context))
     return {key: result.error for key, result in results.items() if result.error}

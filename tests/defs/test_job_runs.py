@@ -9,7 +9,7 @@ from lexicon_pipelines.definitions import defs
 from lexicon_pipelines.defs.dispatch import waiting_jobs
 from lexicon_pipelines.defs.instance import SITES_TAG, jobs_tags, sites_tag, tagged_jobs
 from lexicon_pipelines.jobs import lifecycle
-from lexicon_pipelines.store import jobs
+from lexicon_pipelines.store import flags, jobs
 from lexicon_pipelines.store.statements import now
 from tests.support.holding import Hold
 from tests.support.jobs import submit
@@ -96,7 +96,11 @@ def test_a_cancelled_job_leaves_its_run_green_and_one_without_a_plan_does_not(le
     assert run_due_jobs(dagster)[0].success
 
     submit(database, site.origin, options={"version": 1, "workflow": {"no_such_setting": 1}})
-    assert "no_such_setting" in cause(run_due_jobs(dagster)[0])
+    result, _ = run_due_jobs(dagster)
+    assert "no_such_setting" in cause(result)
+    [flag] = database.read(flags.of_sites)[site.key]
+    assert (flag.check, "no_such_setting" in flag.message) == ("crawl_failed", True)
+    assert [check.passed for check in result.get_asset_check_evaluations()] == [False] * 3
 
 
 def test_the_tags_of_a_large_run_are_short():

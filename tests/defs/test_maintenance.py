@@ -36,6 +36,7 @@ def test_a_sweep_reads_its_share_by_priority(lexicon, dagster, database, site, m
     assert {path: row["status"] for path, row in lexicon.rows(site).items()} == {"/high": "pending"}
     assert states(database) == [("pending", 0), ("completed", 0)]
     assert dagster.metadata("sitemap_urls", site.key)["urls"] == 1
+    assert dagster.instance.get_runs()[0].tags["lexicon/sites"] == site.key
 
 
 def test_a_sitemap_that_fails_is_tried_three_times_with_backoff(dagster, database, site):
