@@ -53,6 +53,7 @@ class SiteResult:
     retryable: bool = False
     retry_after: float = 0  # seconds for which the site has asked to be left alone
     plan: Plan | None = None  # None if the request could not be made into one
+    crawl_plan: Plan | None = None  # another than `plan` if later stages carry on an earlier run's crawl
     report: Report | None = None
     written: WriteResult | None = None
     is_final: bool = True  # or the site is still being fetched
@@ -184,7 +185,7 @@ class SiteRun:
                 self.stop.set(StopReason.CANCELLED)
         else:
             joined = await self._wait_for_a_crawl()
-            self.crawl = joined.crawl
+            self.crawl, self._result.crawl_plan = joined.crawl, joined.crawl.plan
             if Stage.FETCH in self.stages or not joined.has_other_members:  # this request came after that cancel
                 await coordination.clear_cancel(key)
             if joined.has_other_members:

@@ -19,7 +19,7 @@ from dagster import AssetObservation, MetadataValue, TableColumn, TableRecord, T
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import Config, load_config
-from lexicon_pipelines.config.plan import Plan, Stage
+from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.crawl.checks import Check
 from lexicon_pipelines.crawl.site import SiteResult
 from lexicon_pipelines.jobs.schedules import site_schedule
@@ -40,7 +40,7 @@ def metadata_for(stage: Stage, result: SiteResult) -> dict[str, Any]:
     if report is None:
         return {}
     values = _state(result) if stage in _SHOW_STATE else {}
-    values |= _used(result.plan) | report.pages
+    values |= _used(result) | report.pages
     values["steps"] = table(report.steps)
     match stage:
         case Stage.DISCOVER:
@@ -68,7 +68,7 @@ def observations(result: SiteResult) -> list[AssetObservation]:
     """Return the site's state for the assets that its run has not materialised, and that would show an older one."""
     if not result.is_final:
         return []
-    state, used = _state(result), _used(result.plan)
+    state, used = _state(result), _used(result)
     return [
         AssetObservation(stage.value, partition=result.key, metadata=state | used if stage in result.stages else state)
         for stage in Stage
@@ -162,9 +162,10 @@ def _schedule(schedule: SiteSchedule) -> dict[str, Any]:
     return {"schedule": schedule.description, "next_run": next_run}
 
 
-def _used(plan: Plan | None) -> dict[str, Any]:
-    if plan is None:
+def _used(result: SiteResult) -> dict[str, Any]:
+    if result.plan is None:
         return {}
+    plan = result.crawl_plan or result.plan
     options, settings = plan.options, plan.settings
     filters = {
         "include": ", ".join(options.include or settings.include),
@@ -177,7 +178,7 @@ def _used(plan: Plan | None) -> dict[str, Any]:
     return {
         "target": _cell(" ".join(options.sitemaps or plan.targets)),
         "filters": _cell("; ".join(f"{name}: {value}" for name, value in filters.items() if value)) or "none",
-        "output": str(plan.output),
+        "output": str(result.plan.output),
     }
 
 
