@@ -2,6 +2,7 @@
 
 import logging
 import math
+import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
@@ -121,9 +122,11 @@ class RedisCoordinator:
         from redis.asyncio.retry import Retry
         from redis.backoff import NoBackoff
 
+        retry = Retry(NoBackoff(), 0)  # falling back to the database is faster
+        # As for sites: Python 3.13's strict check refuses many private authorities.
+        tls = {"ssl_exclude_verify_flags": [ssl.VERIFY_X509_STRICT]} if url.startswith("rediss:") else {}
         try:
-            # No retries: falling back to the database is faster.
-            self._redis = Redis.from_url(url, socket_timeout=1, socket_connect_timeout=1, retry=Retry(NoBackoff(), 0))
+            self._redis = Redis.from_url(url, socket_timeout=1, socket_connect_timeout=1, retry=retry, **tls)
         except ValueError:
             raise ConfigError("LEXICON_REDIS_URL is not of the form redis://HOST:PORT/NUMBER") from None
         self._reserve = self._redis.register_script(_RESERVE)

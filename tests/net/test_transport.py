@@ -13,11 +13,12 @@ import trustme
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.config.settings import Fault
+from lexicon_pipelines.coordination.coordinators import RedisCoordinator
 from lexicon_pipelines.net.addresses import Resolver
 from lexicon_pipelines.net.downloads import BodyOptions, exchange
 from lexicon_pipelines.net.messages import FetchError, RefusedError, Request
 from lexicon_pipelines.net.transport import AiohttpTransport, Proxies, trusted_certificates
-from tests.support.servers import program
+from tests.support.servers import Redis, program
 from tests.support.site import Reply
 
 pytestmark = pytest.mark.anyio
@@ -219,6 +220,18 @@ async def test_a_home_made_authority_is_trusted_on_any_python(get, serve, home_m
     home_made_authority.issue_cert("127.0.0.1").configure_cert(tls)
     monkeypatch.setenv("SSL_CERT_FILE", "office.pem")
     assert (await get(await serve(tls=tls) + "/"))[0].status == 200
+
+
+@pytest.mark.usefixtures("_defaults_of_python_3_13")
+async def test_so_is_that_of_a_redis_server(home_made_authority, tmp_path):
+    home_made_authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path("redis.pem")
+    server = Redis(certificate=tmp_path / "redis.pem")
+    coordinator = RedisCoordinator(f"{server.url}?ssl_ca_certs=office.pem")
+    try:
+        assert await coordinator.ping()
+    finally:
+        await coordinator.close()
+        server.stop()
 
 
 async def test_an_unknown_authority_is_told_from_a_port_without_tls(get, serve, tls, site):

@@ -158,15 +158,20 @@ def _listens(port):
 
 
 class Redis:
-    def __init__(self):
+    def __init__(self, certificate=None):
+        """With a file that holds a key and its certificate, it speaks only TLS."""
         self._program = program("redis-server", "redis-server")
         self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.url = f"{'rediss' if certificate else 'redis'}://127.0.0.1:{self.port}/0"
+        self._options = ["--port", str(self.port)]
+        if certificate:
+            self._options = ["--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"]
+            self._options += ["--tls-cert-file", certificate, "--tls-key-file", certificate]
         self.start()
 
     def start(self):
         self._process = subprocess.Popen(
-            [self._program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""],
+            [self._program, "--bind", "127.0.0.1", *self._options, "--save", ""],
             stdout=subprocess.DEVNULL,
             cwd=tempfile.gettempdir(),
             process_group=0,
