@@ -103,8 +103,9 @@ def supervise(
                 monitor.results.update(thread.results)
             on_poll()
             if stop.reason:
-                _log(context, describe_saved(site_count(), crawler.progress, thread.results))
                 _report_after_a_stop(thread.results.values() if reports_at_end else thread.unread(), report, runs_jobs)
+                # Last, since the run's page shows the end of the log.
+                _log(context, describe_saved(site_count(), crawler.progress, thread.results))
     return monitor.results
 
 

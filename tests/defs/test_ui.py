@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.ui import LOOPBACK_ONLY
+from tests.support.holding import Hold
 from tests.support.service import Service
 from tests.support.site import Reply
 from tests.support.waiting import until
@@ -43,7 +44,7 @@ def service(lexicon_on_each_database, database_url, request):
     lexicon = lexicon_on_each_database
     if database_url:
         lexicon.variables["LEXICON_REDIS_URL"] = request.getfixturevalue("redis_server").url
-    lexicon.configure(api={"allow_private_networks": True})
+    lexicon.configure({"timeout": 300}, api={"allow_private_networks": True})
     service = Service(lexicon)
     yield service
     service.stop()
@@ -58,7 +59,36 @@ def ui(service, chromium):
         yield Ui(tab, service.ui_port)
 
 
-def test_a_partition_says_whether_its_site_is_healthy_and_when_it_runs(service, ui, new_site):
+def test_an_operator_can_follow_sites_and_runs(service, ui, new_site):
+    """One test, since the service takes long to start."""
+    a_jobs_run_is_watched_terminated_and_repeated(service, ui, new_site())
+    partitions_say_whether_their_sites_are_healthy_and_when_they_run(service, ui, new_site)
+
+
+def a_jobs_run_is_watched_terminated_and_repeated(service, ui, site):
+    site.fill(3)
+    hold = Hold(site, ["/p/2"], seconds=300)
+    service.api.call("POST", "/api/v3/sitemap/scan", {"domain": site.origin, "crawl": True}, 202)
+    hold.wait()
+    ui.open("/runs")
+    ui.tab.get_by_text(f"lexicon/sites: {site.key}").first.wait_for()
+    ui.tab.locator("a[href^='/runs/']").first.click()
+    ui.tab.get_by_text("Progress: 2 of 3 pages").first.wait_for()
+
+    ui.tab.get_by_role("button", name="Terminate").click()
+    ui.tab.get_by_role("dialog").get_by_role("button", name="Terminate").click()  # which closes once the run has ended
+    ui.tab.get_by_text("Stopped. Saved 2 of 3 pages.").first.wait_for()
+    ui.tab.get_by_text("Canceled", exact=True).first.wait_for()
+    hold.release()
+
+    terminated = ui.tab.url
+    ui.tab.get_by_role("button", name="Re-execute all").click()
+    ui.tab.wait_for_url(lambda url: url.partition("?")[0] != terminated.partition("?")[0])
+    ui.tab.get_by_text("RUN_SUCCESS").first.wait_for()
+    assert [row["status"] for row in service.lexicon.rows(site).values()] == ["done"] * 3
+
+
+def partitions_say_whether_their_sites_are_healthy_and_when_they_run(service, ui, new_site):
     lexicon, healthy, shrunk, down, never_up = service.lexicon, new_site(), new_site(), new_site(), new_site()
     for site in (healthy, shrunk, down):
         site.fill(10)

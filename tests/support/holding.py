@@ -8,7 +8,8 @@ from tests.support.waiting import until
 class Hold:
     """The site answers these paths only after `release`."""
 
-    def __init__(self, site, paths):
+    def __init__(self, site, paths, seconds=60):
+        self._seconds = seconds
         self.arrivals = []
         self._released = threading.Event()
         for path in paths:
@@ -17,13 +18,13 @@ class Hold:
     def _held(self, reply):
         def answer(request):
             self.arrivals.append(request)
-            self._released.wait(60)
+            self._released.wait(self._seconds)
             return reply
 
         return answer
 
     def wait(self, requests=1):
-        until(lambda: len(self.arrivals) >= requests, what=f"{requests} held requests")
+        until(lambda: len(self.arrivals) >= requests, self._seconds, what=f"{requests} held requests")
 
     def release(self):
         self._released.set()
