@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from lexicon_pipelines.base.errors import ConfigError, LexiconError, StoreError
+from lexicon_pipelines.base.tasks import in_background, wait_for
 from lexicon_pipelines.coordination.coordinators import Coordination, Progress
 from lexicon_pipelines.runtime.stop import StopReason, StopSignal
 from lexicon_pipelines.store import crawls, leases
@@ -96,12 +97,24 @@ class Heartbeat:
 
 
 async def keep_file_fresh(file: Path, database: Database) -> None:
-    """Touch the file regularly. It ages when the event loop hangs, or the threads that save results do."""
-    while True:
-        try:
+    """Touch the file regularly. It ages when the event loop hangs, or the threads that save results do.
+
+    An outage of the database is no hang: a restart would not help, and would lose the results that wait to be saved.
+    """
+    answered = asyncio.Event()
+
+    async def keep_asking() -> None:
+        while True:
             with suppress(StoreError):  # the worker reports it
                 await database.awrite(now)
-                await asyncio.to_thread(file.touch)
-        except OSError as error:
-            raise ConfigError(f"cannot write to {file}: {error.strerror}; change --heartbeat-file") from None
-        await asyncio.sleep(_TOUCH_INTERVAL)
+                answered.set()
+            await asyncio.sleep(_TOUCH_INTERVAL)
+
+    async with in_background(keep_asking()):
+        while True:
+            if await wait_for(answered, _TOUCH_INTERVAL) or database.contact.cause:
+                answered.clear()
+                try:
+                    await asyncio.to_thread(file.touch)
+                except OSError as error:
+                    raise ConfigError(f"cannot write to {file}: {error.strerror}; change --heartbeat-file") from None

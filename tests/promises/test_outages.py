@@ -55,7 +55,8 @@ def test_an_outage_ends_a_crawl_after_the_timeout_or_at_ctrl_c(lexicon_on_each_d
 @on_postgres
 def test_a_worker_outlives_an_outage_and_finishes_the_crawl(lexicon_on_each_database, crawler, site, postgres):
     lexicon = lexicon_on_each_database
-    worker = lexicon.start(IMPATIENT, 0.5, "worker", program="python")
+    heartbeat = lexicon.folder / "heartbeat"
+    worker = lexicon.start(IMPATIENT, 0.5, "worker", "--heartbeat-file", heartbeat, program="python")
     hold, run = Hold(site, site.fill(3)), crawler.start(site)
     hold.wait()
     until(lambda: "joining" in worker.stderr)
@@ -63,7 +64,8 @@ def test_a_worker_outlives_an_outage_and_finishes_the_crawl(lexicon_on_each_data
     with postgres.down():
         hold.release()
         until(lambda: "waiting for the database" in worker.stderr)
-        time.sleep(1)
+        heartbeat.unlink()
+        until(heartbeat.exists, 20)  # or Kubernetes would restart it
     until(lambda: "completed" in worker.stderr or not worker.is_running)
     assert crawler.column(site, "title") == titles(3)
     assert (worker.is_running, problems(worker)) == (True, [])
