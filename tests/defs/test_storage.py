@@ -1,9 +1,19 @@
 """Dagster's own commands, on the same installation as Lexicon's."""
 
 import json
+import resource
 import shlex
+import traceback
 
 import psycopg
+import pytest
+from sqlalchemy import Engine, event
+
+from lexicon_pipelines.base.errors import StoreError
+from lexicon_pipelines.defs import storage
+from lexicon_pipelines.defs.instance import PARTITIONS, add_partitions, open_instance
+from tests.defs.conftest import Dagster
+from tests.support.crawler import on_postgres, on_sqlite
 
 TIMES = ("response_ms", "fetched_at", "first_seen_at", "changed_at")
 MATERIALISE = ("asset", "materialize", "-m", "lexicon_pipelines.definitions", "--select", "*", "--partition")
@@ -47,3 +57,48 @@ def test_two_first_crawls_can_set_up_one_installation_together(lexicon_on_each_d
     for command in [lexicon_on_each_database.start("crawl", site.origin) for site in sites]:
         command.wait()
     assert [len(lexicon_on_each_database.rows(site)) for site in sites] == [1, 1]
+
+
+@on_postgres
+def test_each_query_of_a_started_run_is_repeated_when_its_connection_is_cut(environment, database, site):
+    """Fails when Dagster renames one of the wrapped methods, or has a run call another."""
+
+    def note(*_):
+        frames = [frame for frame, _ in traceback.walk_stack(None)][::-1]
+        calls = [frame for frame in frames if any(frame.f_locals.get("self") is part for part in parts)]
+        if calls:
+            outer = frames[: frames.index(calls[0])]
+            is_repeated = any(frame.f_code.co_filename == storage.__file__ for frame in outer)
+            if is_repeated or "handle_run_event" in repeated:  # which marks the run as started
+                (repeated if is_repeated else others).add(calls[0].f_code.co_name)
+
+    site.fill(1)
+    repeated, others = set(), set()
+    with open_instance(environment) as instance:
+        parts = (instance.event_log_storage, instance.run_storage)
+        event.listen(Engine, "before_cursor_execute", note)
+        try:
+            assert Dagster(instance).materialise(site.key, targets=[site.origin]).success
+            assert instance.get_dynamic_partitions(PARTITIONS) == [site.key]  # as a run of jobs asks
+        finally:
+            event.remove(Engine, "before_cursor_execute", note)
+    assert not others
+    assert repeated == {*storage._EVENT_LOG_CALLS, *storage._RUN_CALLS}
+
+
+@on_sqlite
+def test_a_full_disk_under_dagsters_files_gets_one_line(environment):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def write_to_a_full_disk():
+        with open_instance(environment) as instance:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+            try:
+                add_partitions(instance, ["a.test"])
+            finally:
+                resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    with pytest.raises(StoreError) as raised:
+        write_to_a_full_disk()
+    place = environment.dagster_home
+    assert str(raised.value) == f"cannot use the database of Dagster's runs in {place}: disk I/O error"
