@@ -1,7 +1,9 @@
 """Starts `lexicon` from a process that has loaded Dagster already, which saves seconds for each command."""
 
+import faulthandler
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 
@@ -16,6 +18,7 @@ class Forked:
         news, has_group = _CONTEXT.Pipe(duplex=False)
         self._process = _CONTEXT.Process(target=_run, args=(arguments, cwd, variables, out, err, has_group))
         self._process.start()
+        self._stacks = err.with_suffix(".stacks")
         self.pid, self.kill = self._process.pid, self._process.kill
         has_group.close()
         with news:
@@ -30,11 +33,18 @@ class Forked:
             raise subprocess.TimeoutExpired("lexicon", seconds)
         return self.poll()
 
+    def stacks(self):
+        """Where each thread is, for a command that hangs."""
+        os.kill(self.pid, signal.SIGUSR2)
+        self._process.join(2)
+        return self._stacks.read_text()
+
 
 def _run(arguments, cwd, variables, out, err, has_group):
     from lexicon_pipelines.cli import main
 
     os.setpgid(0, 0)
+    faulthandler.register(signal.SIGUSR2, os.open(err.with_suffix(".stacks"), os.O_WRONLY | os.O_CREAT))
     with has_group:
         has_group.send(True)
     os.chdir(cwd)

@@ -48,7 +48,11 @@ class Command:
             os.killpg(self.process.pid, number)
 
     def wait(self, status=0, seconds=120):
-        assert self.process.wait(seconds) == status, self.stderr
+        try:
+            assert self.process.wait(seconds) == status, self.stderr
+        except subprocess.TimeoutExpired as error:
+            error.add_note(self.stderr + (self.process.stacks() if isinstance(self.process, Forked) else ""))
+            raise
         return self
 
     def kill(self):
