@@ -53,7 +53,7 @@ async def test_300_sites_are_crawled_with_256_open_files(lexicon, origins):
     assert {row["url"]: row["title"] for row in rows} == {
         f"{origin}/p/{number}": f"/p/{number}" for origin in origins for number in range(PAGES)
     }
-    assert [line for line in crawl.stderr.splitlines() if "files" in line] == [
+    assert [line for line in crawl.stderr.splitlines() if "warning" in line] == [
         "warning: this process may open only 256 files (`ulimit -n`), so it crawls fewer sites at once: 24"
     ]
 
