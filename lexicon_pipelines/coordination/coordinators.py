@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import orjson
 
@@ -124,7 +124,9 @@ class RedisCoordinator:
 
         retry = Retry(NoBackoff(), 0)  # falling back to the database is faster
         # As for sites: Python 3.13's strict check refuses many private authorities.
-        tls = {"ssl_exclude_verify_flags": [ssl.VERIFY_X509_STRICT]} if url.startswith("rediss:") else {}
+        tls: dict[str, Any] = (
+            {"ssl_exclude_verify_flags": [ssl.VERIFY_X509_STRICT]} if url.startswith("rediss:") else {}
+        )
         try:
             self._redis = Redis.from_url(url, socket_timeout=1, socket_connect_timeout=1, retry=retry, **tls)
         except ValueError:

@@ -21,7 +21,10 @@ from lexicon_pipelines.store.database import CONNECTION_TIMEOUTS, Database, cont
 _EXTRA_WAIT = 10
 
 # What a run calls. Each may be repeated if its connection is cut: at worst, an event is stored twice.
-_EVENT_LOG_CALLS = ("store_event", "add_dynamic_partitions", "get_dynamic_partitions", "has_dynamic_partition")
+_EVENT_LOG_CALLS = (
+    *("store_event", "get_asset_records", "get_latest_tags_by_partition"),
+    *("add_dynamic_partitions", "get_dynamic_partitions", "has_dynamic_partition"),
+)
 _RUN_CALLS = ("handle_run_event", "add_run_tags", "get_runs", "get_run_records")
 
 
