@@ -10,6 +10,8 @@ from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.crawl.crawler import CrawlThread
 from lexicon_pipelines.defs import supervision
 from lexicon_pipelines.defs.resources import CrawlConfig
+from lexicon_pipelines.store import reports
+from lexicon_pipelines.store.database import Database
 from tests.support.waiting import until
 
 
@@ -18,6 +20,8 @@ def crawl(lexicon, site):
     site.fill(2000, delay=0.3)
     command = lexicon.start("crawl", site.origin, "--json")
     until(lambda: len(site.hits("/p/")) > 10)
+    with Database.open(Environment.read()) as database:  # a stop does not wait for extraction processes to start
+        until(lambda: database.read(reports.site_statuses)[0].pages["done"])
     return command
 
 
