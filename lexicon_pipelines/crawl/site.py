@@ -322,7 +322,9 @@ def _join(connection: Connection, plan: Plan, stages: Collection[Stage], process
     only_writes = set(stages) == {Stage.WRITE}
     if Stage.DISCOVER not in stages and (last is None or (last.scope is None and not only_writes)):
         raise SiteError(f"its sitemaps have not been read; materialise {Stage.DISCOVER} first")
-    refreshes = Stage.FETCH in stages and last is not None and last.outcome is Outcome.COMPLETED
+    follows_a_one_off = bool(last and last.plan.usual and last.plan.fingerprint != plan.fingerprint)
+    has_ended = last is not None and last.outcome is Outcome.COMPLETED
+    refreshes = Stage.FETCH in stages and (has_ended or follows_a_one_off)
     if Stage.DISCOVER in stages or Stage.BATCH in stages or refreshes:
         is_open = last is not None and last.outcome is None
         is_same = last is not None and is_open and last.plan.fingerprint == plan.fingerprint

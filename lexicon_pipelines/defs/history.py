@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import accumulate
+from typing import cast
 
 from dagster import DagsterInstance, DagsterRun
 
@@ -33,6 +34,7 @@ _INSTIGATORS = frozenset(
     | {"retention_schedule", "sitemap_sweep_schedule"}
 )
 _PROGRESS_KEY = "lexicon/pruning"
+_STATED_PERIOD_KEY = "lexicon/run_retention"
 _FIRST_PASS_KEY = "lexicon/first_pruning"
 
 _HOUR = 3600
@@ -88,7 +90,10 @@ def _retention(tables: HistoryTables, settings: Settings) -> float | None:
     """The default waits for one period, so that whoever upgrades has time to keep their history."""
     period = settings.run_retention
     if period is None or "run_retention" in settings.model_fields_set:
+        tables.save_note(_STATED_PERIOD_KEY, json.dumps(period))
         return period
+    if stated := tables.note(_STATED_PERIOD_KEY):  # a crawl without the config must not remove what that keeps
+        return cast(float | None, json.loads(stated))
     if first_pass := tables.note(_FIRST_PASS_KEY):
         return period if time.time() >= float(first_pass) + period else None
     tables.save_note(_FIRST_PASS_KEY, str(time.time()))

@@ -118,7 +118,7 @@ def _status(result: SiteResult, last: CrawlSummary | None, *, is_sweep: bool) ->
     has_named_failure = result.has_failed and not is_sweep
     flags = [flag for flag in result.flags if not (has_named_failure and flag.check == Check.CRAWL_FAILED)]
     problems += [f"flagged by {flag.check}: {_cell(flag.message)}" for flag in flags]
-    if not problems and last and not last.urls:
+    if not problems and last and not (last.urls or last.settled):
         return "empty: the crawl found no URLs"
     return "; ".join(problems) or "healthy"
 

@@ -347,3 +347,18 @@ def test_the_command_prunes_where_there_is_no_daemon(past, lexicon_on_each_datab
     summary = lexicon_on_each_database.run("crawl", site.origin, "--json").json
     assert past.run_ids() == {latest, summary["run_id"]}
     assert not past.leftovers()
+
+
+@only_sqlite
+def test_a_crawl_without_the_config_keeps_to_the_period_that_was_stated(past, monkeypatch, tmp_path):
+    config, started = tmp_path / "keeping.yaml", time.time()
+    config.write_text("run_retention: null")
+    runs = {past.run(done="a") for _ in range(2)}
+    with past.instance.run_storage.connect() as connection:
+        connection.execute(
+            text("UPDATE runs SET create_timestamp = '2020-01-01 00:00:00', update_timestamp = create_timestamp")
+        )
+    for days, file in (0, str(config)), (1, None), (40, None):
+        monkeypatch.setattr(time, "time", lambda days=days: started + days * DAY)
+        history.prune_briefly(past.instance, file, 1)
+    assert past.run_ids() == runs

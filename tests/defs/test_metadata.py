@@ -56,10 +56,11 @@ def test_each_materialisation_shows_its_target_filters_and_output(lexicon, dagst
     assert pane(dagster, site.key)["status"] == "empty: the crawl found no URLs"
 
 
-def test_a_stage_that_finishes_an_earlier_crawl_shows_the_filters_of_that(lexicon, dagster, site):
+@on_sqlite
+def test_a_stage_that_finishes_an_earlier_crawl_shows_the_filters_of_that(lexicon, dagster, crawler, site):
     site.fill(2)
     lexicon.configure(domains={site.key: {"url": site.origin}})
-    assert dagster.materialise(site.key, select=["sitemap_urls", "url_batches"], include=["0$"]).success
+    crawler.crawl(site, stages=[Stage.DISCOVER, Stage.BATCH], include=("0$",))
     assert dagster.materialise(site.key, select=["page_metadata"]).success
     assert (site.hits("/p/"), dagster.metadata("page_metadata", site.key)["filters"]) == ({"/p/0": 1}, "include: 0$")
 

@@ -86,3 +86,12 @@ def test_definitions_can_come_without_sensors_and_schedules():
     assert whole.schedule_defs
     assert (list(bare.sensor_defs), list(bare.schedule_defs)) == ([], [])
     assert bare.job_names == whole.job_names
+
+
+def test_a_later_stage_does_not_inherit_a_one_off_s_options(lexicon, dagster, site):
+    site.fill(3)
+    lexicon.configure(domains={site.key: {"url": site.origin}})
+    assert dagster.materialise(site.key, select=["sitemap_urls"], max_pages=1).success
+    assert dagster.materialise(site.key, select=["page_metadata"]).success
+    assert len(site.hits("/p/")) == 3
+    assert dagster.metadata("page_metadata", site.key)["filters"] == "none"

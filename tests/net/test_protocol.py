@@ -38,7 +38,7 @@ async def get():
                     writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
                 elif piece is WAIT:
                     break
-                else:
+                elif not writer.is_closing():  # the client may have all that it needs
                     writer.write(piece)
                     await asyncio.sleep(0.001)
             else:
