@@ -2,11 +2,12 @@
 
 import logging
 import math
+import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import orjson
 
@@ -121,9 +122,13 @@ class RedisCoordinator:
         from redis.asyncio.retry import Retry
         from redis.backoff import NoBackoff
 
+        retry = Retry(NoBackoff(), 0)  # falling back to the database is faster
+        # As for sites: Python 3.13's strict check refuses many private authorities.
+        tls: dict[str, Any] = (
+            {"ssl_exclude_verify_flags": [ssl.VERIFY_X509_STRICT]} if url.startswith("rediss:") else {}
+        )
         try:
-            # No retries: falling back to the database is faster.
-            self._redis = Redis.from_url(url, socket_timeout=1, socket_connect_timeout=1, retry=Retry(NoBackoff(), 0))
+            self._redis = Redis.from_url(url, socket_timeout=1, socket_connect_timeout=1, retry=retry, **tls)
         except ValueError:
             raise ConfigError("LEXICON_REDIS_URL is not of the form redis://HOST:PORT/NUMBER") from None
         self._reserve = self._redis.register_script(_RESERVE)

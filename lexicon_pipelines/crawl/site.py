@@ -54,6 +54,7 @@ class SiteResult:
     retryable: bool = False
     retry_after: float = 0  # seconds for which the site has asked to be left alone
     plan: Plan | None = None  # None if the request could not be made into one
+    crawl_plan: Plan | None = None  # another than `plan` if later stages carry on an earlier run's crawl
     report: Report | None = None
     written: WriteResult | None = None
     tables: dict[str, TableReport] = field(default_factory=dict)  # of `written.tables`, by name
@@ -186,7 +187,7 @@ class SiteRun:
                 self.stop.set(StopReason.CANCELLED)
         else:
             joined = await self._wait_for_a_crawl()
-            self.crawl = joined.crawl
+            self.crawl, self._result.crawl_plan = joined.crawl, joined.crawl.plan
             if Stage.FETCH in self.stages or not joined.has_other_members:  # this request came after that cancel
                 await coordination.clear_cancel(key)
             if joined.has_other_members:
@@ -325,7 +326,9 @@ def _join(connection: Connection, plan: Plan, stages: Collection[Stage], process
     only_writes = set(stages) == {Stage.WRITE}
     if Stage.DISCOVER not in stages and (last is None or (last.scope is None and not only_writes)):
         raise SiteError(f"its sitemaps have not been read; materialise {Stage.DISCOVER} first")
-    refreshes = Stage.FETCH in stages and last is not None and last.outcome is Outcome.COMPLETED
+    follows_a_one_off = bool(last and last.plan.usual and last.plan.fingerprint != plan.fingerprint)
+    has_ended = last is not None and last.outcome is Outcome.COMPLETED
+    refreshes = Stage.FETCH in stages and (has_ended or follows_a_one_off)
     if Stage.DISCOVER in stages or Stage.BATCH in stages or refreshes:
         is_open = last is not None and last.outcome is None
         is_same = last is not None and is_open and last.plan.fingerprint == plan.fingerprint
