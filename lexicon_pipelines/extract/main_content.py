@@ -246,7 +246,7 @@ def _named_elements(root: Element, sizes: _Sizes) -> _Named:
         if "!hidden" in names and _is_like(_TAB, element):
             named[element] -= {"!hidden"}
         if names & _HEADERS and sizes.text[element] > 40 and sizes.is_mostly_links(element, 0.4):
-            is_a_title = element.tag in HEADINGS or (root.tag == "main" and element.select_one("h2.title"))
+            is_a_title = element.closest(", ".join(HEADINGS)) or (root.tag == "main" and element.select_one("h2.title"))
             named[element] |= frozenset() if is_a_title else {"menu"}
         if "<aside" in names and _is_like(_NOTE, element):
             named[element] -= {"<aside"}

@@ -27,6 +27,7 @@ LINKS = "<a href='a'>org.example.garden.frost</a> <a href='b'>org.example.garden
         (f"{STORY}{CODE}<p class='func_signature'>abs(x)</p>", "abs(x)"),
         (f"{STORY}{CODE}<div class='deprecationComment'>Use thaw.</div>", "Use thaw."),
         (f"<div class='headertitle'><div class='title'>Class A</div></div>{STORY}", "# Class A"),
+        (f"<h2><a class='header' href='#a'>{'Long ' * 9}title</a></h2>{STORY}", "Long title"),
         (f"{STORY}<div>before<nav>Home</nav>after</div>", "before after"),
     ],
 )
