@@ -48,6 +48,8 @@ def parts_of(areas: list[Any]) -> dict[str, list[Any]]:
 
     for line_break in select("br"):
         line_break.tail = "\n" + (line_break.tail or "")
+    for inner in select("pre pre"):  # mdBook wraps a block in another
+        inner.drop_tag()
     for line in select("pre div"):
         line.tail = "\n" + (line.tail or "")
     for block in select(", ".join(f"{tag} div" for tag in HEADINGS.split(", "))):
