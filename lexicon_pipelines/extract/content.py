@@ -8,6 +8,7 @@ import turbohtml
 
 from lexicon_pipelines.base.limits import MAX_PDF_CHARS
 from lexicon_pipelines.extract.chunks import to_chunks
+from lexicon_pipelines.extract.document import Document
 from lexicon_pipelines.extract.main_content import apply_selectors, choose_content
 from lexicon_pipelines.extract.markdown import Section, prepare, to_sections, to_text
 from lexicon_pipelines.extract.markup import limit_attributes
@@ -54,7 +55,17 @@ def _root(page: Page) -> turbohtml.Element | None:
     document = turbohtml.parse(limit_attributes(page.utf8).decode("utf-8", "replace"), positions=False)
     is_selected = apply_selectors(document, page.options.content.selector, page.options.content.exclude)
     prepare(document)
-    return choose_content(document, page.url, detect=not is_selected)
+    root = choose_content(document, page.url, detect=not is_selected)
+    return root if is_selected or (root and next(root.stripped_strings, None)) else _declared_article(page)
+
+
+def _declared_article(page: Page) -> turbohtml.Element | None:
+    """Return the article of a page that a script draws, if its JSON-LD has that."""
+    for article in Document(page).linked_data.articles:
+        if isinstance(body := article.get("articleBody"), str):
+            paragraphs = [turbohtml.Element("p", children=[turbohtml.Text(line)]) for line in body.splitlines()]
+            return turbohtml.Element("div", children=paragraphs)
+    return None
 
 
 def _pdf_roots(page: Page) -> dict[str, turbohtml.Element]:

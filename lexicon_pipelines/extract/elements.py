@@ -1,5 +1,6 @@
 """Small questions about turbohtml's elements, whose answers cost little however a page nests them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -7,7 +8,45 @@ from turbohtml import Element, Node, Text
 
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
+MIN_PARAGRAPH = 70  # characters, for it to count as prose
 _MAX_NODES = 200
+
+
+class Sizes:
+    """Counts the characters in each element of a tree: all, those outside links, and those in paragraphs of prose."""
+
+    def __init__(self, root: Element) -> None:
+        self._root = root
+        self._own = own = defaultdict[Node | None, int](int)
+        for node in root.descendants:
+            if type(node) is Text and (length := len(node.data.strip())):
+                own[node.parent] += length
+        self.update()
+
+    def update(self) -> None:
+        """Add up again, after elements have been removed."""
+        root, own = self._root, self._own
+        self.text = text = own.copy()
+        self.unlinked = unlinked = own.copy()
+        self.prose = prose = defaultdict[Node | None, int](int)
+        for element in reversed([root, *root.iter_elements()]):
+            if element not in text:
+                continue
+            tag, parent = element.tag, element.parent
+            text[parent] += text[element]
+            if tag == "a" and element.attr("href"):
+                unlinked[element] = prose[element] = 0
+                continue
+            unlinked[parent] += (length := unlinked[element])
+            if length >= MIN_PARAGRAPH or tag == "pre":
+                if tag in ("p", "pre"):
+                    prose[element] = length
+                elif (direct := own[element]) >= MIN_PARAGRAPH:
+                    prose[element] += direct
+                prose[parent] += prose[element]
+
+    def is_mostly_links(self, element: Element, share: float) -> bool:
+        return self.unlinked[element] < (1 - share) * self.text[element]
 
 
 def attribute(element: Element, name: str) -> str:

@@ -22,9 +22,22 @@ _CONTROLS = """span.mw-editsection, span.viewcode-link, a.srclink, summary.hidem
     a#toggle-all-docs, span.notable-traits, div.header > div.summary"""
 _ICONS = "i[class*=material-icons], span[class*=material-icons], span[class*=material-symbols], mat-icon"  # as words
 _STYLED_AS_BLOCKS = "span.structfield"  # in rustdoc
+_TASKS = ".task-list-item input[type=checkbox]"
 _TITLES = "div.headertitle > div.title"  # of Doxygen
 _RARE = ", ".join(
-    (_ICONS, _TITLES, _STYLED_AS_BLOCKS, FORMULAS, CODE_BLOCKS, _TABS, _PANELS, _FOOTNOTES, _FALLBACKS, _CONTROLS)
+    (
+        _ICONS,
+        _TASKS,
+        _TITLES,
+        _STYLED_AS_BLOCKS,
+        FORMULAS,
+        CODE_BLOCKS,
+        _TABS,
+        _PANELS,
+        _FOOTNOTES,
+        _FALLBACKS,
+        _CONTROLS,
+    )
 )
 _WANTED = f'{_RARE}, a[href*="#"], pre, xmp, :not(pre) > code:only-child'
 _HEADINGS = ", ".join(HEADINGS)
@@ -55,6 +68,8 @@ def prepare(document: Document) -> None:
         control.clear()
     for block in matching(_STYLED_AS_BLOCKS):
         block.tag = "div"
+    for box in matching(_TASKS):
+        box.replace_with(Text("☑ " if box.checked else "☐ "))
     for title in matching(_TITLES):
         title.tag = "h1"
     for note in matching(_FOOTNOTES):

@@ -55,7 +55,6 @@ def test_the_extractor_is_loaded_on_first_use_and_is_silent_offline_and_the_same
     "hostile",
     [
         pytest.param("<div>" * 300, id="deeper than the parser goes"),
-        pytest.param("<div>" * 200_000 + "</b>" * 200_000, id="very deep"),
         pytest.param('<div class="share">' * 400 + "<b class=ad>x</b>" * 20_000 + "</div>" * 400, id="deep and wide"),
         pytest.param("<i></i>" * 100_000, id="very wide"),
         pytest.param("<div " + " ".join(f"a{number}=1" for number in range(100_000)) + ">", id="many attributes"),
@@ -69,8 +68,19 @@ def test_the_text_after_hostile_markup_is_found(hostile):
     assert "rights reserved" not in text
 
 
+def test_markup_that_the_parser_flattens_loses_no_text():
+    text = read("<div>" * 200_000 + "</b>" * 200_000 + markup(LINES)).text
+    assert [line for line in text.splitlines() if line in LINES] == LINES
+
+
+def test_a_page_that_a_script_draws_has_the_text_of_its_linked_data():
+    body = LINES[0] + r"\n<b>Two</b> \u0000 end"
+    text = read(f'<script type="application/ld+json">{{"@type": "Article", "articleBody": "{body}"}}</script>').text
+    assert [line.split() for line in text.splitlines()] == [LINES[0].split(), ["<b>Two</b>", "end"]]
+
+
 def test_a_huge_text_is_cut():
-    text = read(f"<p>{LINES[0]}</p>" * 20_000).text
+    text = read("".join(f"<p>{LINES[0]} {number}</p>" for number in range(20_000))).text
     assert text.startswith(LINES[0])
     assert 999_999 <= len(text) <= 1_000_000
 

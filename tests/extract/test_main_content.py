@@ -50,6 +50,10 @@ def test_boilerplate_beside_the_paragraphs_is_left_out(boilerplate):
         "<div class='hidden md:block'>Kept</div>",
         "<div class=has-sidebar>Kept</div>",
         "<div class=css-1ad4x>Kept</div>",
+        "<h2 class='anchor anchorWithStickyNavbar_LWe7' id=kept>Kept</h2>",
+        "<details><div style='display:none'>Kept</div></details>",
+        "<div class=faq-answer hidden>Kept</div>",
+        "<button class=faq-question>Kept</button>",
     ],
 )
 def test_what_only_looks_like_boilerplate_is_kept(part):
@@ -137,3 +141,48 @@ def test_the_prose_under_the_title_is_kept_however_much_more_there_is_elsewhere(
     replies = "".join(f"<p>{line}</p>" for line in paragraphs("replies", 2000))
     found = lines(f"<div class=a><h1>Frost</h1>{STORY}</div><div class=b>{replies}</div>", ARTICLE)
     assert found[: len(LINES) + 1] == ["Frost", *LINES]
+
+
+@pytest.mark.parametrize("name", ["cc-window", "cookie-banner", "promo-banner", "CybotCookiebotDialog"])
+def test_a_banner_before_the_title_of_a_very_short_page_is_left_out(name):
+    banner = f"<div class={name}><p>{'We use cookies. ' * ('promo' not in name)}{LINES[0]}</p></div>"
+    assert lines(f"{banner}<div><h1>Contact</h1><p>Call 555.</p></div>") == ["Contact", "Call 555."]
+
+
+def test_a_recipe_for_cookies_is_no_banner():
+    assert lines(f"<main><h1>Oats</h1><p>{NOTICE}</p><div class='recipe cookies'>{STORY}</div></main>")[2:] == LINES
+
+
+@pytest.mark.parametrize(
+    "block", ["<ul><li>Kept</li></ul>", "<table><tr><td>Kept</table>", "<blockquote>Kept</blockquote>"]
+)
+def test_an_article_keeps_its_blocks_without_prose(block):
+    body = f"<article><h1>Frost</h1><div class=text>{STORY}</div><div class=other>{block}</div></article>"
+    assert lines(body, ARTICLE) == ["Frost", *LINES, "Kept"]
+
+
+def test_dates_and_authors_stay_in_tables_and_sentences():
+    table = "<table><tr><th>When</th><th>Who</th></tr><tr><td class=date>4 May</td><td class=author>Ann</table>"
+    *_, row, sentence = lines(f"{STORY}{table}<p>Opens <time>9:00</time> daily.</p>", ARTICLE)
+    assert (row.replace("|", " ").split(), sentence) == (["4", "May", "Ann"], "Opens 9:00 daily.")
+
+
+def test_a_manual_s_section_may_have_its_heading_as_its_id():
+    body = f"{STORY}<div id=pagination><h2>Pagination</h2><pre>page=2</pre></div><div id=login>Sign in</div>"
+    assert lines(body) == [*LINES, "Pagination", "page=2"]
+
+
+@pytest.mark.parametrize("heading", ["10 responses to a crisis", "Popular products of 1900", "Latest news"])
+def test_a_heading_that_prose_follows_is_kept(heading):
+    assert lines(f"{STORY}<h2>{heading}</h2>{OTHER}", ARTICLE)[len(LINES)] == heading
+
+
+@pytest.mark.parametrize("start", ["<h2>See also</h2><ol>", "<ol class=references>"])
+def test_an_article_keeps_its_references_but_not_its_teasers(start):
+    items = "<li><a href=/a>Port</a></li><li><a href=/b>Dock</a></li></ol>"
+    assert lines(STORY + start + items, ARTICLE)[-2:] == ["Port", "Dock"]
+    assert lines(f"{STORY}<ol>{items}", ARTICLE) == LINES
+
+
+def test_two_lists_may_have_the_same_item():
+    assert lines(f"<ul><li>{NOTICE}</ul><h2>Pro</h2><ul><li>{NOTICE}</ul>") == [NOTICE, "Pro", NOTICE]

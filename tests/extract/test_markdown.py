@@ -454,3 +454,8 @@ def test_hostile_markup_does_not_multiply_the_output(hostile):
         assert len(output) < 4 * len(html)
         assert "The end" in output
         assert "<" not in output
+
+
+def test_a_task_says_whether_it_is_done():
+    tasks = (f"<li class=task-list-item><input type=checkbox {state}>{state}</li>" for state in ("checked", "open"))
+    assert extract_content(f"<ul>{''.join(tasks)}</ul>", "https://example.test/").markdown == "- ☑ checked\n- ☐ open"
