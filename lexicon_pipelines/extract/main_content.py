@@ -107,6 +107,8 @@ def choose_content(document: Document, url: str, *, detect: bool = True) -> Elem
     # Some forums put the whole page there for crawlers. Otherwise it only asks for JavaScript.
     if (fallbacks := body.select("noscript")) and sum(map(_length, outermost(fallbacks))) < 0.3 * _length(body):
         body.remove("noscript")
+    elif fallbacks and _length(body) < _MIN_ARTICLE and any("javascript" in each.text.lower() for each in fallbacks):
+        body.remove("noscript")  # an app's empty shell
     if not detect:
         return body
     root = _landmark(body)

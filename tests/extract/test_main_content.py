@@ -95,6 +95,10 @@ def test_the_comments_of_a_thread_are_its_content():
     assert lines(body, url="https://example.test/threads/frost.4711/") == ["Frost", *LINES, NOTICE]
 
 
+def test_an_empty_shell_that_asks_for_javascript_has_no_text():
+    assert lines("<noscript>You need to enable JavaScript to run this app.</noscript><div id=root></div>") == []
+
+
 def test_a_page_that_is_all_in_noscript_is_read():
     assert lines(f"<div id=app>Loading</div><noscript><main>{STORY}</main></noscript>") == LINES
 
