@@ -21,16 +21,26 @@ from dagster import (
     in_process_executor,
     multi_asset,
 )
+from sqlalchemy.exc import OperationalError
 
 from lexicon_pipelines.base import process
 from lexicon_pipelines.base.errors import LexiconError
 from lexicon_pipelines.base.logs import report_unexpected_errors, show_logs
+from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.crawl.crawler import Crawler
 from lexicon_pipelines.crawl.planning import CrawlRequest
 from lexicon_pipelines.crawl.site import SiteResult
 from lexicon_pipelines.defs import checks, tables
-from lexicon_pipelines.defs.instance import PARTITIONS, PROCESS_TAG, add_partitions, domains, fail_dead_runs, sites_tag
+from lexicon_pipelines.defs.instance import (
+    PARTITIONS,
+    PROCESS_TAG,
+    add_partitions,
+    domains,
+    fail_dead_runs,
+    sites_tag,
+    storage_error,
+)
 from lexicon_pipelines.defs.internals import drop_noise, report_planned
 from lexicon_pipelines.defs.job_runs import crawl_for_jobs
 from lexicon_pipelines.defs.metadata import PAGES_SCHEMA, metadata_for, observations, output
@@ -94,6 +104,8 @@ def crawl_assets(context: AssetExecutionContext, config: CrawlConfig, lexicon: L
                 yield from _crawl_targets(context, crawler, replace(request_of(config), stages=stages))
     except LexiconError as error:
         raise Failure(str(error)) from None
+    except OperationalError as error:
+        raise Failure(str(storage_error(error, Environment.read()))) from None
     except DagsterExecutionInterruptedError:
         if _ends_as_cancelled(context):  # Dagster would log a stack trace for the interrupt
             raise Failure("The run was stopped.", allow_retries=False) from None

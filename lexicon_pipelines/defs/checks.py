@@ -49,10 +49,10 @@ def evaluate(
     if not specs:
         return
     flagged, site_count = database.read(flags.of_sites), database.read(flags.site_count)
-    if flagged:  # deleting its partition is how the UI drops a site
-        partitions = set(context.instance.get_dynamic_partitions(PARTITIONS))
-        flagged = {key: own for key, own in flagged.items() if key in partitions}
     keys = {result.key for result in results}
+    if flagged:  # deleting its partition is how the UI drops a site
+        shown = keys.union(context.instance.get_dynamic_partitions(PARTITIONS))
+        flagged = {key: own for key, own in flagged.items() if key in shown}
     for spec in specs:
         yield _evaluation(spec, flagged, site_count, keys)
 

@@ -34,10 +34,15 @@ def open_instance(environment: Environment) -> Iterator[DagsterInstance]:
     try:
         with DagsterInstance.from_config(str(environment.dagster_home)) as instance:
             yield instance
-    except OperationalError as error:  # as on a full disk; Lexicon's own queries raise StoreError
-        place = "" if environment.database_url else f" in {environment.dagster_home}"
-        cause = str(error.orig).strip().partition("\n")[0]
-        raise StoreError(f"cannot use the database of Dagster's runs{place}: {cause}") from error
+    except OperationalError as error:
+        raise storage_error(error, environment) from error
+
+
+def storage_error(error: OperationalError, environment: Environment) -> StoreError:
+    """Name a failure of Dagster's storage, as on a full disk. Lexicon's own queries raise StoreError themselves."""
+    place = "" if environment.database_url else f" in {environment.dagster_home}"
+    cause = str(error.orig).strip().partition("\n")[0]
+    return StoreError(f"cannot use the database of Dagster's runs{place}: {cause}")
 
 
 def sites_tag(keys: Collection[str]) -> dict[str, str]:

@@ -75,7 +75,7 @@ _NOT_ENDED = update(CrawlRow).where(CrawlRow.id == CRAWL, CrawlRow.ended_at.is_(
 _ENDED = update(CrawlRow).where(CrawlRow.id == CRAWL, CrawlRow.ended_at.is_not(None), CrawlRow.outcome.is_(None))
 _NEWEST = _OF_SITE.order_by(CrawlRow.id.desc()).limit(2)
 IS_NO_SWEEP = CrawlRow.plan[("options", "sitemaps", 0)].as_string().is_(None)
-_LAST_USUAL_DISCOVERIES = _NEWEST.where(
+_USUAL_DISCOVERIES = _OF_SITE.order_by(CrawlRow.id.desc()).where(
     IS_NO_SWEEP,
     CrawlRow.outcome == Outcome.COMPLETED,
     CrawlRow.plan[("usual", "key")].as_string().is_(None),
@@ -226,7 +226,7 @@ def reopen(connection: Connection, crawl_id: int) -> CrawlRecord:
 def prune_history(connection: Connection, site_id: int, retention: float, limit: int = 10_000) -> bool:
     """Delete some of what is older than the retention period, and return whether there is more.
 
-    The two newest crawls stay for the summary, and the last two that read all sitemaps for the check of their URLs.
+    The two newest crawls stay for the summary, and the last that read all sitemaps for the check of their URLs.
     """
     cutoff = now(connection) - timedelta(seconds=retention)
     newest = list(connection.scalars(_NEWEST, {"site": site_id}))
@@ -239,7 +239,8 @@ def prune_history(connection: Connection, site_id: int, retention: float, limit:
     if connection.execute(delete(FetchRow).where(FetchRow.id.in_(old))).rowcount == limit:
         return True
     ended_before = func.coalesce(CrawlRow.ended_at, CrawlRow.started_at) < cutoff
-    kept = CrawlRow.id.in_(newest) | CrawlRow.id.in_(_LAST_USUAL_DISCOVERIES.correlate(None))
+    baseline = _USUAL_DISCOVERIES.where(CrawlRow.id != newest[0]).limit(1).correlate(None)
+    kept = CrawlRow.id.in_(newest) | CrawlRow.id.in_(baseline)
     connection.execute(delete(CrawlRow).where(CrawlRow.site_id == SITE, ~kept, ended_before), {"site": site_id})
     return False
 

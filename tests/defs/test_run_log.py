@@ -1,8 +1,10 @@
 """What the page of a run says."""
 
+import sqlite3
 import threading
 
 import dagster as dg
+from sqlalchemy.exc import OperationalError
 
 from lexicon_pipelines.definitions import defs
 from lexicon_pipelines.defs import assets, supervision
@@ -88,3 +90,14 @@ def test_a_retry_of_the_missing_assets_crawls_every_site_in_full(lexicon, dagste
     retry = {"tags": {"dagster/is_asset_resume_retry": "true"}, "asset_selection": [dg.AssetKey("domain_segments")]}
     assert job.execute_in_process(config, dagster.instance, **retry).success
     assert len(lexicon.rows(site)) == 2
+
+
+def test_a_full_disk_under_dagster_within_a_run_gives_one_line(dagster, site, monkeypatch):
+    def refuse(*_):
+        raise OperationalError("INSERT", {}, sqlite3.OperationalError("disk I/O error"))
+
+    monkeypatch.setattr("lexicon_pipelines.defs.assets.fail_dead_runs", refuse)
+    [event] = dagster.materialise(site.key, targets=[site.origin]).get_step_failure_events()
+    said = event.step_failure_data.user_failure_data.description
+    assert said.startswith("cannot use the database of Dagster's runs")
+    assert said.endswith(": disk I/O error")
