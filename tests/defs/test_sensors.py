@@ -15,6 +15,7 @@ def test_configured_sites_get_partitions_once(lexicon, dagster):
     assert request.partition_keys == ["two.example"]
 
     dagster.instance.add_dynamic_partitions("domains", ["two.example"])
+    assert "Reported the schedules of 1 site" in configured_domains(context).skip_reason.skip_message
     assert "Every site" in configured_domains(context).skip_reason.skip_message
 
 
