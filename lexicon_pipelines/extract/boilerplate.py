@@ -46,10 +46,8 @@ _WITH_A_NAME_AS_ID = """[id]:not(h1, h2, h3, h4, h5, h6, section, dt, li, a, spa
 _CODE = "pre, code, math"
 _NOT_DISPLAYED = '[hidden], [style*="display:none"], [style*="display: none"]'
 _WORD = re.compile(r"(?<![0-9])(?:[A-Z]?[a-z]++|[A-Z]+(?![a-z]))(?![0-9]+[A-Za-z])")  # and no part of a hash
-_STATE = re.compile(
-    r"(?<!\S)(?:deprecation|(?:has|with|without|no|not|is|show|hide|category|tag|bg|z)[-_]|[^\s:\[]*+[:\[])\S*"
-)
-_ONLY_SPOKEN = re.compile(r"(?<!\S)(?:sr-only|visually-?hidden|screen-reader\S*|a11y\S*)(?!\S)", re.IGNORECASE)
+_STATE = re.compile(r"deprecation|(?:has|with|without|no|not|is|show|hide|category|tag|bg|z)[-_]|[^:\[]*+[:\[]")
+_ONLY_SPOKEN = re.compile(r"sr-only|visually-?hidden|screen-reader.*|a11y.*", re.IGNORECASE)
 _HIDDEN_CLASSES = _set("hide hidden d-none md:hidden lg:hidden d-md-none d-lg-none hidden-md hidden-lg mobile-only")
 _SHOWN_WHEN_WIDE = re.compile(r":(?:block|flex|grid|inline|table)|d-(?:sm|md|lg|xl)-(?!none)")
 _TAB = re.compile(r"\btab|\bpane|accordion|collaps|until-found|faq|answer", re.IGNORECASE)
@@ -64,7 +62,7 @@ def named_elements(root: Element, sizes: Sizes, *, is_a_manual: bool, is_generat
     """Return the elements that have any of the known names, with those. A generated manual names its generator."""
     named: defaultdict[Element, frozenset[str]] = defaultdict(frozenset)
     for element in root.select("[class]"):
-        if names := names_in(attribute(element, "class")):
+        if names := names_in(element.attr("class") or ""):
             named[element] = names
     for element in root.select(_WITH_A_NAME_AS_ID):
         if names := names_in(attribute(element, "id")):
@@ -116,12 +114,17 @@ def _corrected(element: Element, names: frozenset[str], root: Element, sizes: Si
 @lru_cache(maxsize=16384)
 def names_in(value: str) -> frozenset[str]:
     """Return the known names in a class or an id. A class such as `has-sidebar` names no sidebar."""
-    names = _NAMES.intersection(map(str.lower, _WORD.findall(value)))
-    if names:
-        names = names.intersection(map(str.lower, _WORD.findall(_STATE.sub("", value))))
-    if not _HIDDEN_CLASSES.isdisjoint(value.split()) and not _SHOWN_WHEN_WIDE.search(value):
-        names |= {"!hidden"}
-    return names | {"!spoken"} if _ONLY_SPOKEN.search(value) else names
+    names = frozenset().union(*map(_names_in_a_class, value.split()))
+    return names - {"!hidden"} if "!hidden" in names and _SHOWN_WHEN_WIDE.search(value) else names
+
+
+@lru_cache(maxsize=16384)
+def _names_in_a_class(name: str) -> frozenset[str]:
+    if name in _HIDDEN_CLASSES:
+        return _set("!hidden")
+    if _ONLY_SPOKEN.fullmatch(name):
+        return _set("!spoken")
+    return frozenset() if _STATE.match(name) else _NAMES.intersection(map(str.lower, _WORD.findall(name)))
 
 
 def _is_like(pattern: re.Pattern[str], element: Element) -> bool:

@@ -11,7 +11,6 @@ from lexicon_pipelines.extract.chunks import to_chunks
 from lexicon_pipelines.extract.document import Document
 from lexicon_pipelines.extract.main_content import apply_selectors, choose_content
 from lexicon_pipelines.extract.markdown import Section, prepare, to_sections, to_text
-from lexicon_pipelines.extract.markup import limit_attributes
 from lexicon_pipelines.extract.page import Page, Values
 from lexicon_pipelines.extract.pdf import pages_as_html, read_whole
 from lexicon_pipelines.extract.simhash import MainText
@@ -52,7 +51,7 @@ def _markdown(page: Page) -> str | None:
 
 
 def _root(page: Page) -> turbohtml.Element | None:
-    document = turbohtml.parse(limit_attributes(page.utf8).decode("utf-8", "replace"), positions=False)
+    document = turbohtml.parse(page.utf8, encoding="utf-8", positions=False)
     is_selected = apply_selectors(document, page.options.content.selector, page.options.content.exclude)
     prepare(document)
     root = choose_content(document, page.url, detect=not is_selected)

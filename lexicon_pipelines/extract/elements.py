@@ -29,21 +29,20 @@ class Sizes:
         self.text = text = own.copy()
         self.unlinked = unlinked = own.copy()
         self.prose = prose = defaultdict[Node | None, int](int)
-        for element in reversed([root, *root.iter_elements()]):
-            if element not in text:
-                continue
-            tag, parent = element.tag, element.parent
+        links = set(root.select("a[href]"))
+        for element in filter(text.__contains__, reversed(list(root.iter_elements(include_self=True)))):
+            parent = element.parent
             text[parent] += text[element]
-            if tag == "a" and element.attr("href"):
+            if element in links:
                 unlinked[element] = prose[element] = 0
-                continue
-            unlinked[parent] += (length := unlinked[element])
-            if length >= MIN_PARAGRAPH or tag == "pre":
-                if tag in ("p", "pre"):
-                    prose[element] = length
-                elif (direct := own[element]) >= MIN_PARAGRAPH:
-                    prose[element] += direct
-                prose[parent] += prose[element]
+            elif length := unlinked[element]:
+                unlinked[parent] += length
+                if length >= MIN_PARAGRAPH or element.tag == "pre":
+                    if element.tag in ("p", "pre"):
+                        prose[element] = length
+                    elif (direct := own[element]) >= MIN_PARAGRAPH:
+                        prose[element] += direct
+                    prose[parent] += prose[element]
 
     def is_mostly_links(self, element: Element, share: float) -> bool:
         return self.unlinked[element] < (1 - share) * self.text[element]

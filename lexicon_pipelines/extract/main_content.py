@@ -116,15 +116,20 @@ def choose_content(document: Document, url: str, *, detect: bool = True) -> Elem
         kind = _Kind.MANUAL
     title = next((heading for heading in outermost(root.iter_elements("h1")) if _length(heading) > 3), None)
     above_title = {each for each in (title, *title.ancestors) if isinstance(each, Element)} if title else set()
+    # Menus are half of a page's elements, so they go before anything is measured.
+    menus = outermost(root.iter_elements(("nav", "footer") if title else "nav"))
+    _remove(menu for menu in menus if menu not in above_title and _in_long_strings(menu) < _MIN_WHOLE_ARTICLE)
     sizes = Sizes(root)
     named = named_elements(root, sizes, is_a_manual=kind is _Kind.MANUAL, is_generated=is_generated)
     for element in above_title & named.keys():  # unless it is a menu, which may have the site's name as a title
         if "<nav" not in named[element] and not sizes.is_mostly_links(element, 0.5):
             del named[element]
     _remove_overlays(root, named, title, sizes)
-    sizes.update()
+    if _length(root) < 0.9 * sizes.text[root]:  # or the sizes are near enough for the shares below
+        sizes.update()
     _remove_boilerplate(root, named, above_title, sizes, kind)
-    sizes.update()
+    if _length(root) != sizes.text[root]:
+        sizes.update()
     _remove_details(root, named, sizes, kind)
     content = root if kind is _Kind.FORUM or is_generated else _narrow(root, above_title, sizes, kind)
     if title and content not in above_title and root in title.ancestors:
@@ -198,7 +203,9 @@ def _remove_boilerplate(root: Element, named: Named, above_title: set[Element], 
         return
     _remove_named(root, named, BOILERPLATE | COMMENTS, sizes, max_share=0.5)
     # Comments that outweigh the rest are the content only where there is no article.
-    comments = list(outermost(each for each in root.iter_elements() if each in named and named[each] & COMMENTS))
+    comments = list(
+        outermost(each for each in filter(named.__contains__, root.iter_elements()) if named[each] & COMMENTS)
+    )
     if comments and _in_long_strings(root) - sum(map(_in_long_strings, comments)) > _MIN_WHOLE_ARTICLE:
         _remove(comments)
 
@@ -245,9 +252,12 @@ def _is_in_a_sentence(element: Element, sizes: Sizes, kind: _Kind) -> bool:
 def _remove_named(root: Element, named: Named, wanted: frozenset[str], sizes: Sizes, max_share: float) -> None:
     """Remove the elements with these names. A name that covers more than its share of the text means something else."""
     limit = max_share * sizes.unlinked[root]
+    named = {element: names for element, names in named.items() if not wanted.isdisjoint(names)}
+    if not named:
+        return
     by_name: defaultdict[str, list[Element]] = defaultdict(list)
-    for element in root.iter_elements():
-        if element in named and sizes.unlinked[element] <= limit:
+    for element in filter(named.__contains__, root.iter_elements()):
+        if sizes.unlinked[element] <= limit:
             for name in named[element] & wanted:
                 by_name[name].append(element)
     for elements in by_name.values():

@@ -21,6 +21,7 @@ from lexicon_pipelines.output import folder
 from lexicon_pipelines.output.folder import SiteFolder
 from lexicon_pipelines.output.storage import check_writable, replace_file
 from lexicon_pipelines.store import discovery, sites
+from lexicon_pipelines.store.datasets import DATASETS
 from lexicon_pipelines.store.leases import LeaseLostError
 from tests.support.crawler import on_sqlite, titles
 from tests.support.site import page
@@ -98,12 +99,12 @@ def test_only_changed_segments_are_written_and_stale_ones_go(s3, crawler, site):
     pages, commit = f"pages/domain={site.key}", f"_commits/{site.key}.json"
     crawler.crawl(site, output=s3.output)
     names, mark = s3.names(), json.loads(s3[commit])["complete_through"]
-    assert len(s3.requests) <= 15, s3.requests
+    assert len(s3.requests) <= 13 + len(DATASETS), s3.requests  # each table's folder is listed
 
     s3.requests.clear()
     crawler.crawl(site, output=s3.output)
     assert published(s3) == [commit]
-    assert len(s3.requests) <= 10, s3.requests
+    assert len(s3.requests) <= 8 + len(DATASETS), s3.requests
     assert json.loads(s3[commit])["complete_through"] > mark
 
     s3.requests.clear()
