@@ -38,6 +38,8 @@ _NAMES = OVERLAYS | BOILERPLATE | COMMENTS | CAPTIONS | CONTROLS | POST_DETAILS 
 _TAGS = [name[1:] for name in _NAMES if name[0] == "<"]
 _HEADERS = _set("header <header")
 
+_NONE = _set("")
+_MAX_ATTRIBUTE = 300  # characters that are read, and so cached
 _UNSEEN = _set("!hidden !spoken")
 
 # In a manual, a section called "Comments" has that word as its id.
@@ -62,10 +64,10 @@ def named_elements(root: Element, sizes: Sizes, *, is_a_manual: bool, is_generat
     """Return the elements that have any of the known names, with those. A generated manual names its generator."""
     named: defaultdict[Element, frozenset[str]] = defaultdict(frozenset)
     for element in root.select("[class]"):
-        if names := names_in(element.attr("class") or ""):
+        if names := names_in((element.attr("class") or "")[:_MAX_ATTRIBUTE]):
             named[element] = names
     for element in root.select(_WITH_A_NAME_AS_ID):
-        if names := names_in(attribute(element, "id")):
+        if names := names_in(attribute(element, "id")[:_MAX_ATTRIBUTE]):
             named[element] |= names & COMMENTS if is_a_manual and _is_named_after_its_heading(element) else names
     for element in root.select("[role]"):
         if (role := f"@{element.attr('role')}") in _NAMES:
@@ -111,10 +113,10 @@ def _corrected(element: Element, names: frozenset[str], root: Element, sizes: Si
     return names
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=65536)  # a site has a few hundred, and 250 sites are crawled at once
 def names_in(value: str) -> frozenset[str]:
     """Return the known names in a class or an id. A class such as `has-sidebar` names no sidebar."""
-    names = frozenset().union(*map(_names_in_a_class, value.split()))
+    names = frozenset().union(*map(_names_in_a_class, value.split())) or _NONE
     return names - {"!hidden"} if "!hidden" in names and _SHOWN_WHEN_WIDE.search(value) else names
 
 

@@ -104,11 +104,8 @@ def choose_content(document: Document, url: str, *, detect: bool = True) -> Elem
     is_generated = any(map(_GENERATOR_OF_MANUALS.match, generators))
     kind = _Kind.MANUAL if is_generated else _kind_of(document, url)
     body.remove(_NEVER_CONTENT)
-    # Some forums put the whole page there for crawlers. Otherwise it only asks for JavaScript.
-    if (fallbacks := body.select("noscript")) and sum(map(_length, outermost(fallbacks))) < 0.3 * _length(body):
+    if not _is_in_noscript(body):
         body.remove("noscript")
-    elif fallbacks and _length(body) < _MIN_ARTICLE and any("javascript" in each.text.lower() for each in fallbacks):
-        body.remove("noscript")  # an app's empty shell
     if not detect:
         return body
     root = _landmark(body)
@@ -128,8 +125,7 @@ def choose_content(document: Document, url: str, *, detect: bool = True) -> Elem
     if _length(root) < 0.9 * sizes.text[root]:  # or the sizes are near enough for the shares below
         sizes.update()
     _remove_boilerplate(root, named, above_title, sizes, kind)
-    if _length(root) != sizes.text[root]:
-        sizes.update()
+    sizes.update()
     _remove_details(root, named, sizes, kind)
     content = root if kind is _Kind.FORUM or is_generated else _narrow(root, above_title, sizes, kind)
     if title and content not in above_title and root in title.ancestors:
@@ -139,6 +135,14 @@ def choose_content(document: Document, url: str, *, detect: bool = True) -> Elem
     if kind is not _Kind.MANUAL:
         _remove_repeats(content, kind, sizes)
     return content
+
+
+def _is_in_noscript(body: Element) -> bool:
+    """Some forums put the whole page there for crawlers. Otherwise it only asks for JavaScript."""
+    fallback = "".join(text for each in outermost(body.iter_elements("noscript")) for text in each.stripped_strings)
+    if not fallback or len(fallback) < 0.3 * (length := _length(body)):
+        return False
+    return length >= _MIN_ARTICLE or "javascript" not in fallback.lower()
 
 
 def _kind_of(document: Document, url: str) -> _Kind:
@@ -162,8 +166,9 @@ def _kind_of(document: Document, url: str) -> _Kind:
 
 def _landmark(body: Element) -> Element:
     """Return the page's `<main>`, unless it has neither the title nor a fair share of the prose."""
-    main = max(outermost(body.select("main, [role=main]")), key=_length, default=None)
-    if main is None or _length(main) < 20:
+    lengths = {main: _length(main) for main in outermost(body.select("main, [role=main]"))}
+    main = max(lengths, key=lengths.__getitem__, default=None)
+    if main is None or lengths[main] < 20:
         return body
     return main if main.select_one("h1") or _in_long_strings(main) >= 0.15 * _in_long_strings(body) else body
 

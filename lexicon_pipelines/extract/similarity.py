@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from functools import lru_cache
-from itertools import chain, compress, pairwise, repeat
+from itertools import chain, compress, filterfalse, pairwise, repeat
 from typing import Literal
 
 import numpy
@@ -82,7 +82,7 @@ def _lines_without_dates(text: str) -> list[list[str]]:
     lines = split_lines(_COMPACT_DATE.sub(f" {_DATE_TOKEN} ", fold(text)))
     distinct = set(chain.from_iterable(lines))
     kinds = {word: _KINDS[word] for word in distinct & _KINDS.keys()}
-    kinds |= {word: _kind_of_number(word) for word in distinct if word[0].isdigit()}
+    kinds |= {word: _kind_of_number(word) for word in filterfalse(str.isalpha, distinct) if word[0].isdigit()}
     needed = {word for word, kind in kinds.items() if kind in "DN"}  # every date has one of these
     for words in lines:
         if not needed.isdisjoint(words):
