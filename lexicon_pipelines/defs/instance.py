@@ -13,6 +13,7 @@ from lexicon_pipelines.base.errors import StoreError
 from lexicon_pipelines.config.environment import Environment, prepare_dagster_home
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.jobs.lifecycle import short_list
+from lexicon_pipelines.store.retrying import cause_of
 
 PARTITIONS = "domains"
 PROCESS_TAG = ".dagster/lexicon_process"  # the UI hides tags with this prefix
@@ -41,8 +42,7 @@ def open_instance(environment: Environment) -> Iterator[DagsterInstance]:
 def storage_error(error: OperationalError, environment: Environment) -> StoreError:
     """Name a failure of Dagster's storage, as on a full disk. Lexicon's own queries raise StoreError themselves."""
     place = "" if environment.database_url else f" in {environment.dagster_home}"
-    cause = str(error.orig).strip().partition("\n")[0]
-    return StoreError(f"cannot use the database of Dagster's runs{place}: {cause}")
+    return StoreError(f"cannot use the database of Dagster's runs{place}: {cause_of(error)}")
 
 
 def sites_tag(keys: Collection[str]) -> dict[str, str]:

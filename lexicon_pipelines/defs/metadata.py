@@ -91,13 +91,13 @@ def metadata_for(stage: Stage, result: SiteResult) -> dict[str, Any]:
 
 def observations(result: SiteResult) -> list[AssetObservation]:
     """Return the site's state for the assets that its run has not materialised, and that would show an older one."""
-    if not result.is_final:
+    stages = [stage for stage in Stage if stage not in result.passed and stage in (*_SHOW_STATE, *result.stages)]
+    if not (result.is_final and stages):
         return []
     state, used = _state(result), _used(result)
     return [
         AssetObservation(stage.value, partition=result.key, metadata=state | used if stage in result.stages else state)
-        for stage in Stage
-        if stage not in result.passed and (stage in _SHOW_STATE or stage in result.stages)
+        for stage in stages
     ]
 
 

@@ -10,9 +10,10 @@ from lexicon_pipelines.base.limits import MAX_PDF_CHARS
 from lexicon_pipelines.extract.chunks import to_chunks
 from lexicon_pipelines.extract.document import Document
 from lexicon_pipelines.extract.main_content import apply_selectors, choose_content
-from lexicon_pipelines.extract.markdown import Section, prepare, to_sections, to_text
+from lexicon_pipelines.extract.markdown import Section, to_sections, to_text
 from lexicon_pipelines.extract.page import Page, Values
 from lexicon_pipelines.extract.pdf import pages_as_html, read_whole
+from lexicon_pipelines.extract.preparing import prepare
 from lexicon_pipelines.extract.simhash import MainText
 from lexicon_pipelines.extract.similarity import fingerprint
 from lexicon_pipelines.extract.tokens import count_words

@@ -27,7 +27,7 @@ from lexicon_pipelines.extract.boilerplate import (
     named_elements,
     names_in,
 )
-from lexicon_pipelines.extract.elements import HEADINGS, MIN_PARAGRAPH, Sizes, neighbour, outermost
+from lexicon_pipelines.extract.elements import HEADINGS, MIN_PARAGRAPH, Sizes, attribute, neighbour, outermost
 
 _NEVER_CONTENT = """script, style, template, svg, iframe, select, textarea, input, canvas, video, audio, object, map,
     datalist, button:not([aria-expanded], [role=tab], [class*=question], :is(h2, h3, h4) > *)"""
@@ -100,7 +100,7 @@ def choose_content(document: Document, url: str, *, detect: bool = True) -> Elem
     body = document.select_one("body")
     if body is None:
         return None
-    generators = (tag.attr("content") or "" for tag in document.select('meta[name="generator" i]'))
+    generators = (attribute(tag, "content") for tag in document.select('meta[name="generator" i]'))
     is_generated = any(map(_GENERATOR_OF_MANUALS.match, generators))
     kind = _Kind.MANUAL if is_generated else _kind_of(document, url)
     body.remove(_NEVER_CONTENT)
@@ -149,7 +149,7 @@ def _kind_of(document: Document, url: str) -> _Kind:
     declared = " ".join(script.text for script in document.select('script[type*="ld+json"]'))
     declared += " ".join(f'{item.attr("itemtype")}"' for item in document.select("[itemtype]"))
     tag = document.select_one('meta[property="og:type"]')
-    graph_type = ((tag and tag.attr("content")) or "").lower()
+    graph_type = attribute(tag, "content").lower() if tag else ""
     if "DiscussionForumPosting" in declared or "QAPage" in declared or _THREAD_URL.search(url):
         return _Kind.FORUM
     if (

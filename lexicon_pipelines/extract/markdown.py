@@ -12,11 +12,8 @@ from turbohtml import Element, Markdown, Node, Text
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.extract.elements import HEADINGS, attribute, neighbour, outermost, short_text
 from lexicon_pipelines.extract.page import Page
-from lexicon_pipelines.extract.preparing import prepare
 from lexicon_pipelines.extract.similarity import normalised
 from lexicon_pipelines.extract.tables import flatten_cells, simplify_tables, table_parts
-
-__all__ = ["MAX_CHARACTERS", "Section", "prepare", "to_sections", "to_text"]
 
 MAX_CHARACTERS = 1_000_000
 

@@ -1,10 +1,8 @@
 """Computes 64-bit fingerprints of texts. Two differ in few bits when their texts differ in few words."""
 
 import hashlib
-from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import repeat
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -26,7 +24,7 @@ def simhash(words: Iterable[str], weights: "ArrayLike") -> int:
     """Return a fingerprint in which each bit is the weighted vote of that bit in the words' hashes."""
     import numpy  # `store` imports this module, and most crawls never hash a text
 
-    hashes = _hashes(words)
+    hashes = b"".join(map(_hash, words))
     bits = numpy.unpackbits(numpy.frombuffer(hashes, numpy.uint8)).reshape(-1, BITS)
     # Whole numbers, so that the sums are the same on every machine.
     votes = numpy.multiply(100, weights).round().astype(numpy.int64)
@@ -34,12 +32,10 @@ def simhash(words: Iterable[str], weights: "ArrayLike") -> int:
     return int.from_bytes(numpy.packbits(2 * in_favour > votes.sum()).tobytes())
 
 
-def _hashes(words: Iterable[str]) -> bytes:
-    """Return the words' hashes, one after another. Copying a hasher is quicker than making one."""
-    encoded = list(map(str.encode, words))
-    hashers = list(map(hashlib.blake2b.copy, repeat(_HASHER, len(encoded))))
-    deque(map(hashlib.blake2b.update, hashers, encoded), maxlen=0)
-    return b"".join(map(hashlib.blake2b.digest, hashers))
+def _hash(word: str) -> bytes:
+    hasher = _HASHER.copy()  # which is quicker than making one
+    hasher.update(word.encode())
+    return hasher.digest()
 
 
 def distance(one: int, other: int) -> int:

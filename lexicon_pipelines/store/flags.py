@@ -16,7 +16,6 @@ from lexicon_pipelines.store.states import Outcome, PageStatus
 Crawl = Row[*tuple[Any, ...]]
 
 _MAX_CRAWLS_COMPARED = 50
-_MAX_KEYS_IN_A_QUERY = 1000
 
 _ALL = select(FlagRow).order_by(FlagRow.key, FlagRow.check_name)
 _OF_SITES = _ALL.where(FlagRow.key.in_(MANY))
@@ -62,15 +61,10 @@ class ListedPages:
 
 def of_sites(connection: Connection, keys: Collection[str] | None = None) -> dict[str, list[Flag]]:
     """Return the flags of these sites, or of every site. A site that has none is left out."""
-    if keys is None or len(keys) > _MAX_KEYS_IN_A_QUERY:
-        rows = connection.execute(_ALL)
-    else:
-        rows = connection.execute(_OF_SITES, {"many": list(keys)})
-    wanted = None if keys is None else set(keys)
+    rows = connection.execute(_ALL) if keys is None else connection.execute(_OF_SITES, {"many": list(keys)})
     found: dict[str, list[Flag]] = {}
     for row in rows:
-        if wanted is None or row.key in wanted:
-            found.setdefault(row.key, []).append(Flag(row.check_name, row.message, row.since, row.details))
+        found.setdefault(row.key, []).append(Flag(row.check_name, row.message, row.since, row.details))
     return found
 
 

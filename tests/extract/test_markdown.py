@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from lexicon_pipelines import extract_content
-from lexicon_pipelines.extract.markdown import MAX_CHARACTERS, prepare, to_sections, to_text
+from lexicon_pipelines.extract.markdown import MAX_CHARACTERS, to_sections, to_text
 from lexicon_pipelines.extract.page import Page
+from lexicon_pipelines.extract.preparing import prepare
 
 URL = "https://example.test/docs/a"
 PARSER = MarkdownIt("commonmark").enable("table")
