@@ -137,6 +137,10 @@ class SiteSettings(Section):
         Annotated[bool, Tag(SWITCH_TAG)] | Annotated[Chunks, Tag(BLOCK_TAG)], Discriminator(_switch_or_block)
     ] = False
     pdf: bool = False
+    products: bool = False
+    structured_data: bool = False
+    ignore_changes: Patterns = ()
+    refresh: Literal["lastmod", "adaptive"] = "lastmod"
     content_selector: ElementSelectors = ()
     content_exclude: ElementSelectors = ()
     store_html: bool = False
@@ -212,6 +216,7 @@ class Settings(Section):
     worker_timeout: Annotated[Seconds, Field(ge=1)] = 600
     history_retention: Seconds = 30 * DAY
     run_retention: Seconds | None = 30 * DAY
+    changes_retention: Seconds | None = 365 * DAY
     api: Api = Api()
     jobs: Jobs = Jobs()
     browser: Browser = Browser()

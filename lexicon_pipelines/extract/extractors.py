@@ -62,6 +62,13 @@ def _chunks(page: Page) -> Values:
     return chunk_values(page)
 
 
+def _products(page: Page) -> Values:
+    from lexicon_pipelines.extract.products import find_products
+
+    found = ({**vars(product), "position": position} for position, product in enumerate(find_products(page)))
+    return {"products": [{name: value for name, value in row.items() if name != "url"} for row in found]}
+
+
 def _links(page: Page) -> Values:
     return {"links_to_follow": links_to_follow(page)}
 
@@ -75,6 +82,7 @@ EXTRACTORS = [
     Extractor("text", _text, columns=("word_count",), enabled_by=lambda site: site.has_text),
     Extractor("markdown", _markdown, columns=("markdown_digest",), enabled_by=lambda site: site.has_markdown),
     Extractor("chunks", _chunks, enabled_by=lambda site: site.chunks),
+    Extractor("products", _products, enabled_by=lambda site: site.products),
     Extractor("links", _links, enabled_by=lambda site: site.follow_links and not site.steps),
     Extractor("documents", _documents, reads_json=True),
 ]

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection
 
 from lexicon_pipelines.extract.extractors import EXTRACTORS
-from lexicon_pipelines.store import sites, statements
+from lexicon_pipelines.store import history, sites, statements
 from lexicon_pipelines.store.models import PageRow
+from lexicon_pipelines.store.states import ChangeKind
 
 # Every row that was ever extracted has these. A row names the later columns that it has in `added_columns`.
 _ORIGINAL_COLUMNS = (
@@ -61,6 +62,12 @@ def record_change(
         statements.update_many(connection, PageRow, rows)
     statements.insert_many(connection, PageRow, inserts)
     sites.touch_segments(connection, site_id, segments, moment)
+    titles = [
+        history.NewChange(before.url, before.url_hash, ChangeKind.CHANGED, "title", None, *changed["title"])
+        for (before, _, _), changed in zip(updates, changes, strict=True)
+        if "title" in changed and before.title
+    ]
+    history.add(connection, site_id, titles, moment)
     return changes
 
 

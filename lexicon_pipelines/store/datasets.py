@@ -12,7 +12,17 @@ from lexicon_pipelines.base.limits import MEGABYTE
 from lexicon_pipelines.extract.page import Values
 from lexicon_pipelines.store import statements
 from lexicon_pipelines.store.discovery import url_hash
-from lexicon_pipelines.store.models import IS_GONE, Base, ChunkRow, DuplicateRow, PageRow, SitemapRow, SiteRow, TextRow
+from lexicon_pipelines.store.models import (
+    IS_GONE,
+    Base,
+    ChunkRow,
+    DuplicateRow,
+    PageRow,
+    ProductRow,
+    SitemapRow,
+    SiteRow,
+    TextRow,
+)
 from lexicon_pipelines.store.statements import SEGMENT, SITE
 
 Rows = Sequence[Sequence[Any]]
@@ -112,6 +122,7 @@ PAGES = Dataset(
             ("modified_at", _TIME),
             ("markdown", _STRING),
             ("word_count", pa.int32()),
+            ("structured_data", _STRING),
         ]
     ),
     PageRow,
@@ -150,7 +161,20 @@ CHUNKS = Dataset(
     ChunkRow,
     where=(~IS_GONE,),
 )
-DATASETS = [PAGES, SITEMAPS, CHUNKS]
+PRODUCTS = Dataset(
+    "products",
+    pa.schema(
+        [
+            *((name, _STRING) for name in ("url", "name", "sku", "gtin", "brand")),
+            ("price", pa.float64()),
+            ("list_price", pa.float64()),
+            *((name, _STRING) for name in ("currency", "availability", "image_url", "source")),
+        ]
+    ),
+    ProductRow,
+    where=(~IS_GONE,),
+)
+DATASETS = [PAGES, SITEMAPS, CHUNKS, PRODUCTS]
 MARKDOWN_PAGES = replace(PAGES, where=(PageRow.markdown_digest.is_not(None), ~IS_GONE))  # for the Markdown export
 
 

@@ -127,6 +127,7 @@ class SiteRow(Base):
     page_count: Mapped[Count]
     stale_since: Mapped[dt.datetime | None]  # see sites.mark_stale
     is_unchecked: Mapped[bool] = mapped_column(default=False, server_default=true())  # see flags.unchecked_sites
+    last_change_id: Mapped[int] = mapped_column(BigInteger, server_default="0")
 
 
 class OutputRow(Base):
@@ -260,6 +261,7 @@ class PageRow(Base):
     tags: Mapped[list[str] | None]
     modified_at: Mapped[dt.datetime | None]
     word_count: Mapped[int | None]
+    structured_data: Mapped[str | None]
 
     only_in_feeds: Mapped[bool]  # or in links: no sitemap can tell that it is gone
     only_in_links: Mapped[bool] = mapped_column(server_default=false())  # of pages or of a workflow's listings
@@ -416,6 +418,44 @@ class ChunkRow(Base):
     headings: Mapped[list[str]]
     anchor: Mapped[str | None]
     text: Mapped[str]
+
+
+class ProductRow(Base):
+    """Holds one variant or offer of a page's own product."""
+
+    __tablename__ = "lexicon_products"
+
+    page_id: Mapped[PageId] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str | None]
+    sku: Mapped[str | None]
+    gtin: Mapped[str | None]
+    brand: Mapped[str | None]
+    price: Mapped[float | None]
+    list_price: Mapped[float | None]
+    currency: Mapped[str | None]
+    availability: Mapped[str | None]
+    image_url: Mapped[str | None]
+    source: Mapped[str | None]
+
+
+class ChangeRow(Base):
+    """Records one change of a page. A site's ids rise by one, in the order of commits."""
+
+    __tablename__ = "lexicon_changes"
+    __table_args__ = (Index(None, "site_id", "url_hash", "change_id"),)
+
+    site_id: Mapped[SiteId] = mapped_column(primary_key=True)
+    change_id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    changed_at: Mapped[dt.datetime]
+    url_hash: Mapped[bytes]
+    url: Mapped[str]
+    kind: Mapped[str]
+    field: Mapped[str | None]
+    item: Mapped[str | None]
+    old: Mapped[str | None]
+    new: Mapped[str | None]
+    diff: Mapped[str | None]
 
 
 class OriginalRow(Base):

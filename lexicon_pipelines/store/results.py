@@ -23,6 +23,7 @@ from lexicon_pipelines.store.states import PageStatus
 
 _OFTEN_TAKEN_BACK = (ErrorKind.HTTP, ErrorKind.SOFT_404, ErrorKind.LOGIN)
 _STORED = select(
+    *(PageRow.url, PageRow.url_hash),
     *(PageRow.id, PageRow.segment, PageRow.status, PageRow.error, PageRow.settled_in, PageRow.text_digest),
     *(getattr(PageRow, name) for name in ("added_columns", "columns_from_rules", *EXTRACTED_COLUMNS)),
     IS_MISSING.label("is_missing"),

@@ -96,3 +96,11 @@ class StepStatus(StrEnum):
     COMPLETED = "completed"
     SKIPPED = "skipped"
     FAILED = "failed"
+
+
+class ChangeKind(StrEnum):
+    NEW = "new"
+    CHANGED = "changed"
+    GONE = "gone"
+    RESTORED = "restored"
+    REEXTRACTED = "reextracted"  # the field's rule or extractor is what changed
