@@ -5,11 +5,13 @@ import re
 import unicodedata
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 from lexicon_pipelines.base.typography import odd_characters, plain_spellings
 
 log = logging.getLogger(__name__)
+
+RuleType = Literal["text", "number", "url"]  # what a rule makes of its matches
 
 _STRING = re.compile(r""""[^"]*"|'[^']*'""")
 # What no CSS selector has outside its strings: a slash or an @, or at its start a bracket, a call, a dot or an axis.

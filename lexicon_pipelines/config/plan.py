@@ -14,6 +14,7 @@ from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.base.stored_json import JsonFormat
 from lexicon_pipelines.config.environment import Location, output_folder
+from lexicon_pipelines.config.rules import FieldRule
 from lexicon_pipelines.config.settings import SiteSettings, WorkerType
 from lexicon_pipelines.config.steps import Method, Step, resolve_variables
 from lexicon_pipelines.config.targets import parse_target
@@ -72,7 +73,7 @@ class Plan(BaseModel):
     options: CrawlOptions
     settings: SiteSettings
     workers: tuple[WorkerType, ...]
-    metadata_rules: dict[str, dict[str, tuple[str, ...]]]
+    metadata_rules: dict[str, dict[str, FieldRule]]
     history_retention: float
     output: Annotated[Location, PlainValidator(output_folder), PlainSerializer(str, when_used="json")]
     config_file: Path | None

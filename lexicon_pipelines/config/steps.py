@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.base.selectors import check_selector, to_jmespath
+from lexicon_pipelines.config.rules import StepRules, TypedRule, selectors_of
 from lexicon_pipelines.config.templates import Reference, as_text, check_condition, check_template, references
 from lexicon_pipelines.config.values import Count, HeaderName, JsonValue, Names, Seconds, Section, Whole
 
@@ -107,7 +108,7 @@ class Step(Section):
     headers: dict[HeaderName, Template] = {}
     body: Annotated[JsonValue, AfterValidator(check_template)] = None
     wait_for: Annotated[str, Field(min_length=1)] | None = None
-    selectors: dict[str, Names] = {}
+    selectors: StepRules = {}
     pagination: Pagination = Pagination()
     fields: dict[str, Template] = {}
     documents: Names = ()
@@ -133,7 +134,7 @@ class Step(Section):
         if message := next(self._errors(), None):
             raise ValueError(message)
         read = to_jmespath if self.method is Method.API else check_selector
-        named = {f"selectors.{name}": selectors for name, selectors in self.selectors.items()}
+        named = {f"selectors.{name}": selectors_of(rule) for name, rule in self.selectors.items()}
         for key, selectors in (named | {"pagination.next": self.pagination.next, "documents": self.documents}).items():
             for selector in selectors:
                 try:
@@ -149,6 +150,8 @@ class Step(Section):
                 yield "a crawl step needs `selectors.links`"
             if self.fields or self.documents:
                 yield "`fields` and `documents` are for scrape steps"
+            if any(isinstance(rule, TypedRule) for rule in self.selectors.values()):
+                yield "selectors with `type` or `all` are for scrape steps"
         elif pagination != Pagination() or paging:
             yield "pagination is for crawl steps"
         if not paging <= {CURRENT_PAGE[:2], CURSOR[:2]}:

@@ -14,8 +14,8 @@ from lexicon_pipelines.config.templates import references
 
 MASK = "********"
 
-_PATTERN_KEYS = ("include", "exclude", "include_sitemaps", "exclude_sitemaps")
-_SELECTOR_KEYS = ("metadata", "content_selector", "content_exclude")
+_PATTERN_KEYS = ("include", "exclude", "include_sitemaps", "exclude_sitemaps", "ignore_changes")
+_SELECTOR_KEYS = ("content_selector", "content_exclude")
 _MAX_ITEMS = 100
 _MAX_ITEM_LENGTH = 500
 _MAX_SELECTOR_DEPTH = 5
@@ -29,7 +29,8 @@ def check_cost(raw: Any) -> Any:
         for pattern in _bounded([raw.get(key) for key in _PATTERN_KEYS], "patterns"):
             if _compile_re2(pattern) is None:
                 raise ValueError(f"{pattern!r} is not an RE2 pattern; the API takes no look-around or back-reference")
-        for selector in _bounded([*map(raw.get, _SELECTOR_KEYS), *_step_selectors(raw.get("steps"))], "selectors"):
+        selectors = [_rule_selectors(raw.get("metadata")), *map(raw.get, _SELECTOR_KEYS)]
+        for selector in _bounded([*selectors, *_step_selectors(raw.get("steps"))], "selectors"):
             for spelling in (selector, *plain_spellings(selector)):  # any of them may be run
                 _check_selector(spelling)
     return raw
@@ -61,10 +62,16 @@ def _compile_re2(pattern: str) -> Any:
         return None
 
 
+def _rule_selectors(rules: Any) -> list[Any]:
+    each_field = rules.values() if isinstance(rules, dict) else ()
+    return [rule.get("selector") if isinstance(rule, dict) else rule for rule in each_field]
+
+
 def _step_selectors(steps: Any) -> Iterator[Any]:
     for step in steps if isinstance(steps, list) else ():
         if isinstance(step, dict):
-            yield from map(step.get, ("selectors", "documents", "wait_for"))
+            yield _rule_selectors(step.get("selectors"))
+            yield from map(step.get, ("documents", "wait_for"))
             if isinstance(pagination := step.get("pagination"), dict):
                 yield pagination.get("next")
 

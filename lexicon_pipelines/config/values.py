@@ -16,6 +16,7 @@ from lexicon_pipelines.base.selectors import check_element_selector, check_selec
 from lexicon_pipelines.config.files import Unquoted
 from lexicon_pipelines.config.targets import parse_target
 
+SWITCH_TAG, LIST_TAG, BLOCK_TAG = "[switch]", "[list]", "[block]"  # pydantic puts them into the location of an error
 ENV_REFERENCE = re.compile(r"\$\{ENV\.(\w+)\}")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _MANAGED_HEADERS = frozenset({"accept-encoding", "connection", "content-length", "transfer-encoding"})

@@ -7,23 +7,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lexicon_pipelines.base.session_ids import without_session_id
-from lexicon_pipelines.config.templates import as_text
 from lexicon_pipelines.extract import declared
 from lexicon_pipelines.extract.author import find_author
 from lexicon_pipelines.extract.dates import read_moment
 from lexicon_pipelines.extract.document import Document, Found
 from lexicon_pipelines.extract.page import Page
 from lexicon_pipelines.extract.published import find_modified, find_published
-from lexicon_pipelines.extract.text import tidy
+from lexicon_pipelines.extract.rule_values import values_of
 from lexicon_pipelines.extract.title import Story
-from lexicon_pipelines.extract.visible_text import text_of
 
 # In "max-image-preview: none", the word is a value and forbids nothing.
 _NOINDEX = re.compile(r"\bnoindex\b|(?:^|[,;]) ?none ?(?:$|[,;])", re.IGNORECASE)
 # A URL that resolving would leave as it is. Most canonical links are such, and this check costs far less.
 _RESOLVED = re.compile(r"https?://(?:[a-z0-9]++[-.])*[a-z0-9]++\.[a-z]++(?:/(?!\.|%2[eE])[\w%~.,+-]*+)++", re.ASCII)
 _MAX_RESOLVED_CHARS = 1000
-_MAX_MATCHES = 1000  # of one rule
 _TEXT_COLUMNS = ("title", "description", "author", "language")
 _UNIX_SECONDS = range(10**8, 10**10)  # from 1973 to 2286; a thousand times as many are milliseconds
 
@@ -109,8 +106,8 @@ def _apply_rules(page: Page, document: Document) -> dict[str, Found[Any]]:
     found: dict[str, Found[Any]] = {}
     for rule in page.options.rules:
         if rule.field not in found:
-            texts = (tidy(text_of(match)) for match in page.matches(rule.selector)[:_MAX_MATCHES])
-            if value := _field_value(rule.field, filter(None, texts), document):
+            texts = values_of(rule, page, document.language)
+            if value := _field_value(rule.field, texts, document):
                 found[rule.field] = Found(value, rule.source)
     return found
 
@@ -131,9 +128,10 @@ def _json_metadata(page: Page) -> Metadata:
     """Take the fields of an API's response from its rules, since there is nothing else to go by."""
     root, values = page.json, dict[str, str]()
     for rule in page.options.rules:
-        texts = filter(None, (tidy(as_text(match)) for match in page.matches(rule.selector, root)))
-        if rule.field not in values and (joined := "; ".join(dict.fromkeys(texts))):
-            values[rule.field] = joined
+        if rule.field not in values:
+            texts = values_of(rule, page, within=root)
+            if value := "; ".join(dict.fromkeys(texts)) if rule.is_plain else next(texts, None):
+                values[rule.field] = value
     columns: dict[str, Any] = {name: values.pop(name, None) for name in _TEXT_COLUMNS}
     columns["canonical_url"] = page.url_of(values.pop("canonical_url", None))
     if moment := read_moment(_unix_time_as_text(values.pop("date", "")), columns["language"]):

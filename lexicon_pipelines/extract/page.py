@@ -11,7 +11,8 @@ import orjson
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.charsets import SOURCE_CHARSET, encoding_of, to_utf8
 from lexicon_pipelines.base.errors import LexiconError, UrlError
-from lexicon_pipelines.base.selectors import to_jmespath, to_xpath
+from lexicon_pipelines.base.limits import DEFAULT_CHUNK_CHARS
+from lexicon_pipelines.base.selectors import RuleType, to_jmespath, to_xpath
 from lexicon_pipelines.extract.markup import find_tags, limit_attributes
 from lexicon_pipelines.extract.visible_text import is_element
 
@@ -23,7 +24,7 @@ _T = TypeVar("_T")
 
 MAX_MATCHES = 50_000  # as many as a sitemap may list
 _EXSLT = {"re": "http://exslt.org/regular-expressions", "set": "http://exslt.org/sets"}
-_URL_ATTRIBUTES = ("href", "data-href", "data-url", "data-link")
+URL_ATTRIBUTES = ("href", "data-href", "data-url", "data-link")
 FRAMES = ("frame", "iframe")
 _ABSOLUTE_PREFIXES = ("http://", "https://")
 _PDF_START = re.compile(rb"(\xef\xbb\xbf)?\s{0,1000}%PDF-")
@@ -42,6 +43,17 @@ class Rule:
     field: str
     selector: str
     origin: str
+    type: RuleType = "text"
+    all: bool = False  # the value is a JSON list of every match
+
+    @property
+    def is_plain(self) -> bool:
+        return self.type == "text" and not self.all
+
+    @property
+    def definition(self) -> tuple[str, ...]:
+        """Return what decides the rule's value. Stored digests hash this, so a default adds nothing to it."""
+        return (self.field, self.selector, *([] if self.type == "text" else [self.type]), *["all"] * self.all)
 
     @property
     def source(self) -> str:
@@ -54,7 +66,7 @@ class ContentOptions:
 
     selector: tuple[str, ...] = ()  # the first that matches takes the place of detection
     exclude: tuple[str, ...] = ()
-    max_chunk_chars: int = 2000
+    max_chunk_chars: int = DEFAULT_CHUNK_CHARS
 
 
 @dataclass(frozen=True)
@@ -190,7 +202,7 @@ def _references(match: Any) -> Iterator[str]:
     elif is_element(match):
         if match.tag in FRAMES:
             yield match.get("src", "")
-        yield from filter(None, map(match.get, _URL_ATTRIBUTES))
+        yield from filter(None, map(match.get, URL_ATTRIBUTES))
         yield from match.xpath("(.//a/@href)[1]") or match.xpath("ancestor::a[1]/@href")
 
 
