@@ -13,13 +13,15 @@ from pydantic_core import ErrorDetails
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.config.environment import absolute
 from lexicon_pipelines.config.files import read_yaml
-from lexicon_pipelines.config.settings import BLOCK_TAG, SWITCH_TAG, DomainSettings, Settings, SiteSettings
+from lexicon_pipelines.config.settings import DomainSettings, Settings, SiteSettings
 from lexicon_pipelines.config.target_list import read_target_list
 from lexicon_pipelines.config.targets import parse_target
+from lexicon_pipelines.config.values import BLOCK_TAG, LIST_TAG, SWITCH_TAG
 
 Location = Sequence[str | int]
 
-_NEVER_SUGGESTED = ("steps", "variables")  # a misplaced `default` or `url` is unlikely to be meant for these
+# A misplaced `default`, `url` or `type` is unlikely to be meant for these.
+_NEVER_SUGGESTED = ("steps", "variables", "metadata", "metadata_rules", "selectors")
 _MESSAGES = {
     "tuple_type": "expected a list",
     "string_type": "expected text; put it in quotes",
@@ -125,7 +127,7 @@ def _listed_sites(file: Path, settings: Settings) -> dict[str, list[str]]:
 
 
 def describe(error: ErrorDetails, model: type[BaseModel]) -> str:
-    location = [step for step in error["loc"] if step not in ("[key]", SWITCH_TAG, BLOCK_TAG)]
+    location = [step for step in error["loc"] if step not in ("[key]", SWITCH_TAG, LIST_TAG, BLOCK_TAG)]
     if location[-2:-1] == ["headers"]:  # without a space after the colon, the secret is part of the key
         location[-1] = re.sub(r"[:=\s].*", "…", str(location[-1]), flags=re.DOTALL)
     place = _dotted_path(location)
@@ -187,6 +189,7 @@ def _sections_along(location: Location, model: type[BaseModel]) -> Iterator[tupl
     depth = 0
     while depth < len(location):
         annotation = model.model_fields[str(location[depth])].annotation
+        depth += location[depth] == "metadata_rules"  # past the pattern, before the field's name
         depth += 2 if get_origin(annotation) in (dict, tuple) else 1  # past a domain's KEY or a worker's position
         model = _section_in(annotation) or model
         yield location[:depth], model

@@ -7,8 +7,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator, model_validator
 
+from lexicon_pipelines.base.limits import DEFAULT_CHUNK_CHARS
+from lexicon_pipelines.config.rules import Rules
 from lexicon_pipelines.config.steps import Steps, Variable
 from lexicon_pipelines.config.values import (
+    BLOCK_TAG,
+    SWITCH_TAG,
     Count,
     Cron,
     ElementSelectors,
@@ -22,7 +26,6 @@ from lexicon_pipelines.config.values import (
     Patterns,
     Seconds,
     Section,
-    Selectors,
     TargetText,
     TimeZone,
     Webhook,
@@ -32,7 +35,6 @@ from lexicon_pipelines.config.values import (
 DAY = 86400
 CATCH_ALL_WORKER = "default"
 IMPLIED_BY = {"content": ("markdown", "chunks"), "markdown": ("chunks",)}
-SWITCH_TAG, BLOCK_TAG = "[switch]", "[block]"  # pydantic puts them into the location of an error
 
 Percentage = Annotated[Number, Field(gt=1, le=100)]  # so that 0.85 is not taken for 85
 
@@ -109,7 +111,7 @@ class Schedule(Section):
 
 
 class Chunks(Section):
-    max_chars: Annotated[Count, Field(ge=100)] = 2000
+    max_chars: Annotated[Count, Field(ge=100)] = DEFAULT_CHUNK_CHARS
 
 
 def _switch_or_block(raw: Any) -> str:
@@ -129,7 +131,7 @@ class SiteSettings(Section):
     include_sitemaps: Patterns = ()
     exclude_sitemaps: Patterns = ()
     allowed_hosts: Hosts = ()
-    metadata: dict[str, Selectors] = {}
+    metadata: Rules = {}
     schedule: Schedule | None = None
     content: bool = False
     markdown: bool = False
@@ -210,7 +212,7 @@ class Jobs(Section):
 class Settings(Section):
     defaults: SiteSettings = SiteSettings()
     workers: tuple[WorkerType, ...] = ()
-    metadata_rules: dict[Pattern, dict[str, Selectors]] = {}
+    metadata_rules: dict[Pattern, Rules] = {}
     targets_file: str | None = None
     domains: dict[str, DomainSettings] = {}
     worker_timeout: Annotated[Seconds, Field(ge=1)] = 600
@@ -251,7 +253,10 @@ def with_implications(block: dict[str, Any]) -> dict[str, Any]:
 def _override(general: dict[str, Any], specific: dict[str, Any]) -> dict[str, Any]:
     if specific.get("chunks") is True and isinstance(general.get("chunks"), dict):
         specific = specific | {"chunks": {}}
-    return _merge(general, with_implications(specific))
+    merged = _merge(general, with_implications(specific))
+    if general.get("metadata") and specific.get("metadata"):  # a field's rule replaces the other whole, type and all
+        merged["metadata"] = general["metadata"] | specific["metadata"]
+    return merged
 
 
 def _merge(general: dict[str, Any], specific: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from lexicon_pipelines.base.limits import MAX_PAGE_BYTES
 from lexicon_pipelines.base.logs import STEPS
 from lexicon_pipelines.base.session_ids import without_session_ids
 from lexicon_pipelines.base.stored_json import JsonFormat
+from lexicon_pipelines.config.rules import selectors_of
 from lexicon_pipelines.config.steps import CURRENT_PAGE, CURSOR, LINKS, Method
 from lexicon_pipelines.extract.listings import ItemData, ListingPage, ListingSelectors, read_listing
 from lexicon_pipelines.extract.pagination import NextPage, find_parameter, increment_url, page_number, with_parameter
@@ -202,9 +203,10 @@ class ListingReader:
         response = download.response
         if self._is_seed and not position.pages_before:
             self._fetcher.hosts.record_redirect(response.url)
-        fields = {name: selectors for name, selectors in step.selectors.items() if name != LINKS}
+        fields = {name: selectors_of(rule) for name, rule in step.selectors.items()}
+        links = fields.pop(LINKS)
         is_json = step.method is Method.API
-        wanted = ListingSelectors(step.selectors[LINKS], fields, step.pagination.next, position.number, is_json)
+        wanted = ListingSelectors(links, fields, step.pagination.next, position.number, is_json)
         with download.body as body:
             task = Task(read_listing, body.read(), (response.url, response.headers, wanted))
         return response, await self._pool.extract(task, isolated=self._plan.has_untrusted_selectors)
