@@ -1,16 +1,17 @@
 """Works out which extractors and which of the user's rules apply to a page."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from lexicon_pipelines.base import urls
+from lexicon_pipelines.config.rules import FieldRule, TypedRule, selectors_of
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.config.steps import Method, Step
 from lexicon_pipelines.extract.extractors import EXTRACTORS
 from lexicon_pipelines.extract.page import ContentOptions, ExtractOptions, Rule
 
-SelectorsByField = Mapping[str, Sequence[str]]
+RulesByField = Mapping[str, FieldRule]
 
 # These keys of a step are in stored digests. A new one belongs there only when it differs from its default.
 _STEP_KEYS_IN_A_DIGEST = {"method", "http_method", "headers", "body", "wait_for", "fields", "documents", "required"}
@@ -27,7 +28,7 @@ class PageRules:
     """Holds the rules of a site's pages or, with a step, of the pages that this step scrapes."""
 
     def __init__(
-        self, settings: SiteSettings, path_rules: Mapping[str, SelectorsByField], step: Step | None = None
+        self, settings: SiteSettings, path_rules: Mapping[str, RulesByField], step: Step | None = None
     ) -> None:
         is_json = step is not None and step.method is Method.API
         enabled = [each for each in EXTRACTORS if each.enabled_by is None or each.enabled_by(settings)]
@@ -71,10 +72,16 @@ def request_digest(step: Step) -> str:
     return _digest((), [step.model_dump_json(include=_STEP_KEYS_IN_A_DIGEST - {"required"}, exclude_defaults=True)])
 
 
-def _rules(selectors: SelectorsByField, origin: str) -> tuple[Rule, ...]:
-    return tuple(Rule(field, selector, origin) for field in selectors for selector in selectors[field])
+def _rules(rules: RulesByField, origin: str) -> tuple[Rule, ...]:
+    return tuple(
+        Rule(field, selector, origin, rule.type, rule.all)
+        if isinstance(rule, TypedRule)
+        else Rule(field, selector, origin)
+        for field, rule in rules.items()
+        for selector in selectors_of(rule)
+    )
 
 
 def _digest(rules: Iterable[Rule], settings: list[str]) -> str:
-    parts = [*sorted(((rule.field, rule.selector) for rule in rules), key=lambda pair: pair[0]), *settings]
+    parts = [*sorted((rule.definition for rule in rules), key=lambda parts: parts[0]), *settings]
     return hashlib.blake2b(repr(parts).encode(), digest_size=DIGEST_LENGTH // 2).hexdigest() if parts else ""
