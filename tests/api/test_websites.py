@@ -130,3 +130,12 @@ def test_a_website_takes_the_settings_of_content(api):
     assert api.read(path)["config"] == config
     assert api.call("PUT", path, {"config": {"chunks": True}})["config"] == {"chunks": True}
     assert "config.chunks: expected true, false, or keys" in api.call("PUT", path, {"config": {"chunks": 800}}, 422)
+
+
+def test_a_config_takes_rules_with_a_type(api):
+    config = {"metadata": {"price": {"selector": [".price"], "type": "number"}}}
+    assert create(api, config=config)["config"] == config
+    misspelt = {"metadata": {"price": {"selector": ".price", "tpye": "number"}}}
+    assert "config.metadata.price.tpye: unknown key; did you mean type?" in create(api, 422, config=misspelt)
+    costly = {"metadata": {"price": {"selector": ["//a[re:test(., 'x')]"], "type": "number"}}}
+    assert "no regular expression" in create(api, 422, config=costly)

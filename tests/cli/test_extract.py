@@ -30,6 +30,12 @@ def test_a_saved_page_takes_its_rules_from_the_given_url(lexicon, site, tmp_path
     assert site.requests == []
 
 
+def test_a_rule_with_a_type_shows_its_value(lexicon, tmp_path):
+    (tmp_path / "saved.html").write_text(SHOP.body)
+    lexicon.configure({"metadata": {"price": {"selector": ["i", ".price"], "type": "number"}}})
+    assert lexicon.run("extract", "saved.html").json["price"] == {"value": "14.5", "source": "domain rule: .price"}
+
+
 def test_what_is_no_page_is_named(lexicon, site):
     site["/report"] = Reply(b"PK", content_type="application/zip")
     assert "no such file" in lexicon.run("extract", "absent.html", status=2).stderr

@@ -58,3 +58,32 @@ def test_the_fingerprint_covers_the_work_and_not_the_output(load):
     assert plan_of(load("history_retention: 1"), output="elsewhere").fingerprint == usual
     assert plan_of(load(""), max_pages=1).fingerprint != usual
     assert plan_of(load("defaults: {exclude: a}")).fingerprint != usual
+
+
+RULES = """
+defaults: {metadata: {price: %s}, steps: [{name: a, type: scrape, selectors: {sku: %s}}]}
+metadata_rules: {^/p: {old: %s}}
+"""
+
+
+@pytest.mark.parametrize("rule", [".price", "[.price]", "{selector: .price, type: text, all: false}"])
+def test_a_plan_without_types_is_stored_as_before_rules_had_them(load, rule):
+    plan = plan_of(load(RULES % (rule, rule, rule)))
+    assert plan.fingerprint == "f4ef5683cf530eeb4b6a4bb85a97cee57e74f891df672f761aa7ee5b2123e8f7"
+    assert PLAN_FORMAT.dump(plan)["metadata_rules"] == {"^/p": {"old": [".price"]}}
+
+
+def test_a_type_is_stored_and_makes_another_plan(load):
+    plain, number, urls = ".price", "{selector: .price, type: number}", "{selector: .price, type: url, all: true}"
+    choices = [
+        (plain, plain, plain),
+        (number, plain, plain),
+        (urls, plain, plain),
+        (plain, urls, plain),
+        (plain, plain, urls),
+    ]
+    plans = [plan_of(load(RULES % rules)) for rules in choices]
+    assert len({plan.fingerprint for plan in plans}) == len(plans)
+    for plan in plans:
+        stored = PLAN_FORMAT.load(json.loads(json.dumps(PLAN_FORMAT.dump(plan))))
+        assert (stored, stored.fingerprint) == (plan, plan.fingerprint)
