@@ -3,26 +3,22 @@
 import asyncio
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 import orjson
 from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
-from sqlalchemy import Connection
 
 from lexicon_pipelines.base.escaping import for_terminal
 from lexicon_pipelines.cli.terminal import emit, emit_json
 from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.coordination.coordinators import Coordination, open_coordination
 from lexicon_pipelines.crawl.checks import Check
-from lexicon_pipelines.jobs.schedules import site_schedule
-from lexicon_pipelines.store import schedules
+from lexicon_pipelines.jobs.status import Sites, read_sites, site_as_json
 from lexicon_pipelines.store.database import Database
-from lexicon_pipelines.store.reports import SiteStatus, site_statuses
+from lexicon_pipelines.store.reports import SiteStatus
 
 _WATCH_INTERVAL = 1  # seconds
 
@@ -48,11 +44,6 @@ def _text(cell: object) -> str:
 
 def stdout_console() -> Console:
     return Console(width=None if sys.stdout.isatty() else 10_000, highlight=False)
-
-
-class _Sites(NamedTuple):
-    crawled: list[SiteStatus]
-    not_crawled: dict[str, dict[str, object]]  # the schedules of those that wait for their first crawl
 
 
 class StatusView:
@@ -84,35 +75,16 @@ class StatusView:
                         console.print(_render(sites), "")
                     await asyncio.sleep(_WATCH_INTERVAL)
 
-    async def _sites(self, coordination: Coordination) -> _Sites:
-        """Return the sites with their live activity, since the database records only the stages that have ended."""
-        sites, not_crawled = await self._database.aread(self._with_schedules)
-        live = await coordination.progress([site.key for site in sites if site.is_running])
-        sites = [replace(site, state=live[site.key].activity) if site.key in live else site for site in sites]
-        return _Sites(sites, not_crawled)
-
-    def _with_schedules(self, connection: Connection) -> _Sites:
-        stored, now = schedules.wanted(connection, self._key), datetime.now(UTC)
-        statuses = {site.key: site for site in site_statuses(connection, self._key)}
-        configured = self._config.sites if self._config and not self._key else ()
-        sites = _Sites([], {})
-        for key in sorted({*statuses, *stored, *configured}):
-            found = site_schedule(key, stored.get(key, ()), self._config, now)
-            if key in statuses:
-                sites.crawled.append(
-                    replace(statuses[key], schedule=found.description, next_run_time=found.next_run_time)
-                )
-            elif found.next_run_time:
-                sites.not_crawled[key] = {"schedule": found.description, "next_run_time": found.next_run_time}
-        return sites
+    async def _sites(self, coordination: Coordination) -> Sites:
+        return await read_sites(self._database, coordination, self._config, self._key)
 
 
-def _as_json(found: _Sites) -> dict[str, object]:
-    sites = {site.key: asdict(site) | {"flags": [flag.as_json() for flag in site.flags]} for site in found.crawled}
+def _as_json(found: Sites) -> dict[str, object]:
+    sites = {site.key: site_as_json(site) for site in found.crawled}
     return {"sites": sites} | ({"not_crawled": found.not_crawled} if found.not_crawled else {})
 
 
-def _render(found: _Sites) -> Group:
+def _render(found: Sites) -> Group:
     sites = found.crawled
     if not (sites or found.not_crawled):
         return Group("No sites.")

@@ -16,6 +16,7 @@ from lexicon_pipelines.store.models import (
     BatchRow,
     CrawlRow,
     FetchRow,
+    FlagRow,
     PageRow,
     ProcessRow,
     SitemapRow,
@@ -264,13 +265,19 @@ def _mapping(connection: Connection, pairs: Any, parameters: dict[str, Any] | No
     return dict(connection.execute(pairs, parameters).all())
 
 
-def site_statuses(connection: Connection, key: str | None = None) -> list[SiteStatus]:
+def keys_with_status(connection: Connection) -> set[str]:
+    crawled = select(SiteRow.key).where(select(CrawlRow.id).where(CrawlRow.site_id == SiteRow.id).exists())
+    return set(connection.scalars(crawled.union(select(FlagRow.key))))
+
+
+def site_statuses(connection: Connection, *keys: str) -> list[SiteStatus]:
+    """Return the statuses of these sites, or with no KEY those of all."""
     newest = select(func.max(CrawlRow.id)).group_by(CrawlRow.site_id)
     query = select(SiteRow.key, CrawlRow).join(CrawlRow).where(CrawlRow.id.in_(newest))
     dead = set(leases.dead_processes(connection))
-    flagged = flags.of_sites(connection, [key] if key else None)
+    flagged = flags.of_sites(connection, keys or None)
     statuses = []
-    for crawl in connection.execute(query.where(SiteRow.key == key) if key else query).all():
+    for crawl in connection.execute(query.where(SiteRow.key.in_(keys)) if keys else query).all():
         is_running = bool(leases.holders(connection, crawl.site_id, Role.MEMBER) - dead)
         by_state = select(BatchRow.state, func.count()).where(BatchRow.crawl_id == crawl.id).group_by(BatchRow.state)
         batches = dict(connection.execute(by_state).all())
