@@ -13,7 +13,7 @@ from sqlalchemy.exc import NoResultFound
 from lexicon_pipelines.base.errors import OutputError, SiteError
 from lexicon_pipelines.base.tasks import run_to_completion
 from lexicon_pipelines.config.environment import Location
-from lexicon_pipelines.output import replaced, segments
+from lexicon_pipelines.output import kept_history, replaced, segments
 from lexicon_pipelines.output.folder import DOCUMENTS, RAW, SiteFolder, segment_files, warn_of_missing_files
 from lexicon_pipelines.output.segments import SegmentWriter, WriteResult
 from lexicon_pipelines.runtime.engine import Engine
@@ -176,6 +176,7 @@ def _remove(connection: Connection, key: str, site_id: int) -> None:
         raise SiteError(f"{key} is being crawled; wait for that, or stop it with `lexicon cancel {key}`")
     for output in sites.outputs_of(connection, site_id):
         folder = SiteFolder(output, key)
+        kept_history.forget(folder, kept_history.origin_of(connection, site_id))
         folder.remove()
         replaced.forget_copy(folder, sites.segment_starts(connection, site_id))
     flags.remove(connection, key)

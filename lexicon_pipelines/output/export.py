@@ -10,7 +10,7 @@ import orjson
 from sqlalchemy import Connection
 
 from lexicon_pipelines.base.escaping import for_spreadsheet
-from lexicon_pipelines.store import datasets, sites
+from lexicon_pipelines.store import datasets, ranges, sites
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.datasets import PAGES, Dataset
 
@@ -35,6 +35,9 @@ def record_of(connection: Connection, url: str) -> Record | None:
 
 
 def _rows_in_parts(database: Database, site_id: int, dataset: Dataset) -> Iterator[datasets.Rows]:
+    if dataset.numbered_by:
+        yield from ranges.read(database, site_id, dataset, database.read(ranges.extent, site_id, dataset))
+        return
     if not dataset.follows_pages:
         yield database.read(datasets.rows_of_site, site_id, dataset)
         return

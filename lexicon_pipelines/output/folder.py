@@ -66,10 +66,10 @@ class SiteFolder:
         remove_files(leftovers, check_lease)
         return files
 
-    def remove(self) -> None:
+    def remove(self, but: Dataset | None = None) -> None:
         with access(self.output) as storage:
             storage.remove(self.commit)
-            for name in (*(dataset.name for dataset in DATASETS), RAW, DOCUMENTS):
+            for name in (*(dataset.name for dataset in DATASETS if dataset is not but), RAW, DOCUMENTS):
                 storage.remove_folder(self.table(name))
 
 

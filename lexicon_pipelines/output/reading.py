@@ -169,6 +169,8 @@ def _read_latest(key: str, outputs: list[Location], dataset: Dataset) -> list[pa
     for folder in (SiteFolder(output, key) for output in outputs):
         tables = read_segments(folder.table(dataset.name), _read)
         if tables or (dataset is not PAGES and segment_files(folder.pages)):
+            if not tables and dataset.numbered_by:  # no setting is missing: there is just no row yet
+                return [with_domain(dataset.schema.empty_table(), key)]
             return [with_domain(table, key) for table in tables.values()]
     return []
 

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from lexicon_pipelines.config.environment import Location
 from lexicon_pipelines.output.folder import SiteFolder, segment_files
 from lexicon_pipelines.output.storage import CheckLease, access, replace_file, storage_of
-from lexicon_pipelines.store.datasets import Dataset
+from lexicon_pipelines.store.datasets import CHANGES, Dataset
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +43,12 @@ def keep_copy(
     check_lease: CheckLease,
     has_time: Callable[[], bool],
 ) -> bool:
-    """Copy the files. Return False if time ran out; the next call then starts again."""
+    """Copy the files, but for those that `kept_history` keeps. Return False if time ran out, to start again later."""
     copy = folder.replaced
     check_lease()
-    copy.remove()
-    for dataset, table in files.items():
-        for file in table:
+    copy.remove(but=CHANGES)
+    for dataset in (each for each in files if each is not CHANGES):
+        for file in files[dataset]:
             if not has_time():
                 return False
             with access(target := copy.table(dataset.name) / file.name) as storage:
@@ -64,7 +64,7 @@ def forget_copy(folder: SiteFolder, segment_starts: Collection[datetime]) -> Non
     if not (files := segment_files(copy.pages)):
         return
     if any(_first_seen_in(file) in segment_starts for file in files):
-        copy.remove()
+        copy.remove(but=CHANGES)
     else:
         log.warning("%s: the copy in %s stays, since another installation wrote those rows", folder.key, copy.output)
 

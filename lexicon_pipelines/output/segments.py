@@ -16,18 +16,20 @@ import pyarrow.parquet as pq
 from lexicon_pipelines.base.errors import OutputError
 from lexicon_pipelines.base.limits import MEGABYTE
 from lexicon_pipelines.config.environment import Location
-from lexicon_pipelines.output import replaced
+from lexicon_pipelines.output import kept_history, replaced
 from lexicon_pipelines.output.folder import SiteFolder, remove_files, segment_file, segment_files, site_keys
 from lexicon_pipelines.output.storage import access, replace_file, storage_of
-from lexicon_pipelines.store import datasets, reports, sites
+from lexicon_pipelines.store import datasets, ranges, reports, sites
 from lexicon_pipelines.store.database import Database
-from lexicon_pipelines.store.datasets import DATASETS, PAGES, Dataset, to_table
+from lexicon_pipelines.store.datasets import CHANGES, DATASETS, PAGES, Dataset, to_table
 from lexicon_pipelines.store.discovery import SEGMENT_ROWS
 
 log = logging.getLogger(__name__)
 
 # A file names the version of the segment that it holds. So a missing, damaged or foreign file is simply stale.
 _VERSION_KEY = b"lexicon.version"
+_RANGE_KEY = b"lexicon.range"
+_ROW_GROUP_BYTES = 4 * MEGABYTE
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class WriteResult:
     segments: int
     rewritten: int
     complete_through: datetime | None  # None when time ran out, or there is nothing to write
-    tables: tuple[Dataset, ...] = ()  # the extracted tables that the site has, or had until this write
+    tables: tuple[Dataset, ...] = ()  # the optional tables that the site has, or had until this write
 
 
 @dataclass(frozen=True)
@@ -72,13 +74,16 @@ class SegmentWriter:
         pages = found[PAGES].values()
         if self._are_foreign(pages, versions) and not self._set_aside(present, pages, has_time):
             return WriteResult(self.folder.output, len(versions), 0, None)
-        for dataset in (each for each in DATASETS if not each.follows_pages):
+        for dataset in (each for each in DATASETS if not (each.follows_pages or each.numbered_by)):
             self._write_whole_table(dataset, present[dataset])
         if not versions:
             return WriteResult(self.folder.output, 0, 0, None)
 
         footers = {each: self._by_segment(each, found[each], versions) for each in found}
-        tables = [each for each in footers if not self._remove_if_empty(each, present[each])]
+        empty = self.database.read(datasets.without_rows, self.site_id)
+        tables = [each for each in footers if each not in empty]
+        for dataset in (each for each in footers if each in empty and present[each]):
+            self._remove_folder(dataset)
         rewritten = 0
         for number, version in versions.items():
             on_disk = {dataset: footers[dataset][number].version for dataset in tables}
@@ -86,11 +91,13 @@ class SegmentWriter:
                 if not has_time():
                     return WriteResult(self.folder.output, len(versions), rewritten, None)
                 rewritten += self._write_segment(number, on_disk)
+        optional = tuple(each for each in DATASETS if each.is_optional and (each not in empty or present[each]))
+        if not all(self._write_ranges(each, present[each], has_time) for each in optional if each.numbered_by):
+            return WriteResult(self.folder.output, len(versions), rewritten, None)
         record = {"domain": self.folder.key, "complete_through": complete_through}
         commit = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
         replace_file(self.folder.commit, lambda stream: stream.write(commit), self.check_lease)
-        extracted = tuple(each for each in footers if each.is_extracted and (each in tables or present[each]))
-        return WriteResult(self.folder.output, len(versions), rewritten, complete_through, extracted)
+        return WriteResult(self.folder.output, len(versions), rewritten, complete_through, optional)
 
     def _file(self, dataset: Dataset, number: int) -> Location:
         return segment_file(self.folder.table(dataset.name), number)
@@ -137,15 +144,11 @@ class SegmentWriter:
         )
         return True
 
-    def _remove_if_empty(self, dataset: Dataset, present: set[Location]) -> bool:
-        """Return whether the table has no rows, as when its extractor is off. It then has no folder."""
-        if not dataset.is_extracted or self.database.read(datasets.has_rows, self.site_id, dataset):
-            return False
-        if present:
-            self.check_lease()
-            with access(self.folder.output) as storage:
-                storage.remove_folder(self.folder.table(dataset.name))
-        return True
+    def _remove_folder(self, dataset: Dataset) -> None:
+        """Remove the folder of a table that has no rows left, as when its extractor is off."""
+        self.check_lease()
+        with access(self.folder.output) as storage:
+            storage.remove_folder(self.folder.table(dataset.name))
 
     def _write_segment(self, number: int, on_disk: dict[Dataset, datetime | None]) -> bool:
         """Write the segment's file in each table. Return False if all of them hold the same rows already."""
@@ -174,6 +177,35 @@ class SegmentWriter:
         for dataset in (each for each in on_disk if on_disk[each] != version):
             replace_file(self._file(dataset, number), partial(write, dataset), self.check_lease)
         return True
+
+    def _write_ranges(self, dataset: Dataset, present: set[Location], has_time: Callable[[], bool]) -> bool:
+        """Write the files of a numbered table whose range has changed. Return False if time ran out."""
+        by_number = self.database.read(ranges.by_file, self.site_id, dataset)
+        files = {self._file(dataset, number): rows for number, rows in by_number.items()}
+        fresh = {file for file in present & files.keys() if _range_in(file, dataset.schema) == _label(files[file])}
+        if dataset is CHANGES:
+            kept_history.set_aside(self.database, self.site_id, self.folder, present - fresh, self.check_lease)
+        remove_files(present - files.keys(), self.check_lease)
+        if not files:
+            self._remove_folder(dataset)
+        for file in (each for each in files if each not in fresh):  # the oldest first, so that a reader sees no gap
+            if not has_time():
+                return False
+            replace_file(file, partial(self._write_range, dataset, files[file]), self.check_lease)
+        return True
+
+    def _write_range(self, dataset: Dataset, rows: ranges.Range, stream: BinaryIO) -> None:
+        origin = self.database.read(kept_history.origin_of, self.site_id)
+        with _parquet_writer(stream, dataset.schema) as writer:
+            group: list[pa.Table] = []
+            for part in ranges.read(self.database, self.site_id, dataset, range(rows.first, rows.last + 1)):
+                group.append(to_table(part, dataset.schema))
+                if sum(table.nbytes for table in group) >= _ROW_GROUP_BYTES:
+                    writer.write_table(pa.concat_tables(group))
+                    group.clear()
+            if group:
+                writer.write_table(pa.concat_tables(group))
+            writer.add_key_value_metadata({_RANGE_KEY: _label(rows), kept_history.ORIGIN_KEY: origin})
 
     def _write_whole_table(self, dataset: Dataset, present: set[Location]) -> None:
         """Write a table whose segments have no versions, by comparing each file with the rows."""
@@ -269,6 +301,19 @@ def _footer_of(file: Location, schema: pa.Schema) -> _Footer:
         return _Footer(metadata.num_rows, moment, replaced.first_seen(metadata))
     except (OSError, pa.ArrowException, ValueError):
         return _Footer()
+
+
+def _label(rows: ranges.Range) -> bytes:
+    return orjson.dumps(list(rows))
+
+
+def _range_in(file: Location, schema: pa.Schema) -> bytes | None:
+    try:
+        with storage_of(file).open(file) as stored:
+            has_columns = stored.schema_arrow.names == schema.names
+            return (stored.metadata.metadata or {}).get(_RANGE_KEY) if has_columns else None
+    except (OSError, pa.ArrowException, ValueError):
+        return None
 
 
 def _file_equals(file: Location, tables: Iterable[pa.Table]) -> bool:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from datetime import datetime
+from functools import cache, cached_property
+from typing import Any, cast
 
 import pyarrow as pa
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, delete, select
+from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, case, delete, select
 
 from lexicon_pipelines.base.limits import MEGABYTE
 from lexicon_pipelines.extract.page import Values
@@ -15,6 +16,7 @@ from lexicon_pipelines.store.discovery import url_hash
 from lexicon_pipelines.store.models import (
     IS_GONE,
     Base,
+    ChangeRow,
     ChunkRow,
     DuplicateRow,
     PageRow,
@@ -46,7 +48,9 @@ class Dataset:
 
     Each column of `schema` is read from `computed`, or else from the model's column of that name. A model with a
     `page_id` is filled by the extractor that returns `name`, and may also show its page's columns, such as `url`.
-    Its rows go into the segments of their pages. Any other model has a `site_id`, and is small enough to read whole.
+    Its rows go into the segments of their pages. Any other model has a `site_id`. It is small enough to read whole,
+    unless it is numbered: a site's rows then have consecutive numbers above 0, and a row that keeps its number and its
+    stamp keeps all its values. Its files are cut by ranges of those numbers.
     """
 
     name: str
@@ -54,6 +58,7 @@ class Dataset:
     model: type[Base]
     computed: Mapping[str, ColumnElement[Any]] = field(default_factory=dict)
     where: tuple[ColumnElement[bool], ...] = ()  # the rows that users see
+    numbered_by: tuple[str, str] | None = None  # the columns of a row's number and of its stamp, a time
 
     @property
     def is_extracted(self) -> bool:
@@ -62,6 +67,28 @@ class Dataset:
     @property
     def follows_pages(self) -> bool:
         return self.model is PageRow or self.is_extracted
+
+    @property
+    def is_optional(self) -> bool:
+        """Return whether a site may have no such rows, and then no folder."""
+        return self.is_extracted or self.numbered_by is not None
+
+    @property
+    def number(self) -> Column[int]:
+        assert self.numbered_by
+        return self._column(self.numbered_by[0])
+
+    @property
+    def stamp(self) -> Column[datetime]:
+        assert self.numbered_by
+        return self._column(self.numbered_by[1])
+
+    @property
+    def of_site(self) -> ColumnElement[bool]:
+        return (PageRow.site_id if self.is_extracted else self._column("site_id")) == SITE
+
+    def _column(self, name: str) -> Column[Any]:
+        return cast("Column[Any]", self.model.__table__.c[name])
 
     @cached_property
     def columns(self) -> list[ColumnElement[Any]]:
@@ -73,7 +100,7 @@ class Dataset:
         """Select the rows of a site or, if they follow pages, those of a `Part`, in the order in which they came."""
         query, key = select(*self.columns).select_from(self.model).where(*self.where), self.model.__table__.primary_key
         if not self.follows_pages:
-            return query.filter_by(site_id=SITE).order_by(*key)
+            return query.where(self.of_site).order_by(*key)
         query = query.where(*_IN_SEGMENT, PageRow.id > bindparam("after"), PageRow.id <= bindparam("last"))
         return query.join(PageRow).order_by(PageRow.id, *key) if self.is_extracted else query.order_by(*key)
 
@@ -174,7 +201,19 @@ PRODUCTS = Dataset(
     ProductRow,
     where=(~IS_GONE,),
 )
-DATASETS = [PAGES, SITEMAPS, CHUNKS, PRODUCTS]
+CHANGES = Dataset(
+    "changes",
+    pa.schema(
+        [
+            ("change_id", pa.int64()),
+            ("changed_at", _TIME),
+            *((name, _STRING) for name in ("url", "kind", "field", "item", "old", "new", "diff")),
+        ]
+    ),
+    ChangeRow,
+    numbered_by=("change_id", "changed_at"),
+)
+DATASETS = [PAGES, SITEMAPS, CHUNKS, PRODUCTS, CHANGES]
 MARKDOWN_PAGES = replace(PAGES, where=(PageRow.markdown_digest.is_not(None), ~IS_GONE))  # for the Markdown export
 
 
@@ -209,10 +248,19 @@ def rows_of_site(connection: Connection, site_id: int, dataset: Dataset) -> Rows
     return connection.execute(dataset.query, {"site": site_id}).all()
 
 
-def has_rows(connection: Connection, site_id: int, dataset: Dataset) -> bool:
-    """Return whether any page of the site has a row in this extracted table."""
-    found = select(PageRow.id).join_from(dataset.model, PageRow).where(PageRow.site_id == site_id)
-    return connection.scalar(found.limit(1)) is not None
+def without_rows(connection: Connection, site_id: int) -> set[Dataset]:
+    """Return the optional tables in which the site has no row. It takes one query, however many there are."""
+    optional = tuple(each for each in DATASETS if each.is_optional)
+    found = connection.execute(_have_rows(optional), {"site": site_id}).one()
+    return {dataset for dataset, has_rows in zip(optional, found, strict=True) if not has_rows}
+
+
+@cache
+def _have_rows(tables: tuple[Dataset, ...]) -> Select[*tuple[Any, ...]]:
+    def rows(dataset: Dataset) -> Select[Any]:
+        return select(PageRow.id).join_from(dataset.model, PageRow) if dataset.is_extracted else select(dataset.number)
+
+    return select(*(rows(each).where(each.of_site).exists() for each in tables))
 
 
 def replace_rows(connection: Connection, extracted: Mapping[int, Values]) -> None:

@@ -74,6 +74,10 @@ def segment_starts(connection: Connection, site_id: int) -> set[datetime]:
     return set(connection.scalars(_STARTS, {"site": site_id}))
 
 
+def last_change_id(connection: Connection, site_id: int) -> int:
+    return connection.execute(select(SiteRow.last_change_id).where(SiteRow.id == site_id)).scalar_one()
+
+
 def html_page_count(connection: Connection, site_id: int) -> int:
     """Return the number of listed pages that were fetched and are HTML."""
     fetched = (PageRow.site_id == site_id, PageRow.status == PageStatus.DONE, PageRow.listed)
