@@ -291,7 +291,7 @@ class SiteRun:
         if self._result.error is None:
             self._result.passed.append(Stage.WRITE)
             if written.tables and not self._is_worker:
-                self._result.tables = await self._database.aread(table_reports, self.crawl.site_id, written.tables)
+                self._result.tables = await self._database.aread(table_reports, self.crawl, written.tables)
 
     async def _current(self, active: ActiveCrawl) -> CrawlRecord:
         crawl = await self._database.aread(crawls.refreshed, active.crawl)

@@ -1,4 +1,4 @@
-"""The assets of the tables that extractors fill, such as `page_chunks`. The stage `domain_segments` writes their files.
+"""The assets of the optional tables, such as `page_chunks`. The stage `domain_segments` writes their files.
 
 Most sites have none of these tables, so `crawl_job` does not select them: Dagster would store a planned event for each,
 and show them as failed with the site. A run reports them for the sites that have them, whether or not it selects them.
@@ -15,16 +15,17 @@ from lexicon_pipelines.defs.instance import domains
 from lexicon_pipelines.defs.internals import shown_as_failed
 from lexicon_pipelines.defs.metadata import column_schema, output, table
 from lexicon_pipelines.output.folder import SiteFolder
-from lexicon_pipelines.store.datasets import DATASETS
+from lexicon_pipelines.store.datasets import CHANGES, DATASETS
+from lexicon_pipelines.store.states import ChangeKind
 from lexicon_pipelines.store.table_reports import TableReport
 
-TABLES = {AssetKey(f"page_{dataset.name}"): dataset for dataset in DATASETS if dataset.is_extracted}
+TABLES = {AssetKey(f"page_{dataset.name}"): dataset for dataset in DATASETS if dataset.is_optional}
 
 SPECS = [
     AssetSpec(
         asset,
         deps=[Stage.WRITE.value],
-        description=f"The table `{dataset.name}` as Parquet files, for the sites that have it turned on.",
+        description=f"The table `{dataset.name}` as Parquet files, for the sites that have such rows.",
         group_name="lexicon",
         partitions_def=domains,
         skippable=True,
@@ -67,8 +68,11 @@ def _metadata(asset: AssetKey, result: SiteResult) -> dict[str, Any]:
     dataset = TABLES[asset]
     report = result.tables.get(dataset.name, TableReport())
     values = {"dagster/partition_row_count": report.rows, "dagster/column_schema": column_schema(dataset)}
+    if dataset is CHANGES:
+        values |= {kind.value: report.counts.get(kind, 0) for kind in ChangeKind}
     if result.written and report.rows:
         values["path"] = MetadataValue.path(str(SiteFolder(result.written.output, result.key).table(dataset.name)))
+    if report.preview:
         values["preview"] = table({name: _joined(value) for name, value in row.items()} for row in report.preview)
     return values
 
