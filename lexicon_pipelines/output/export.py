@@ -22,10 +22,14 @@ def columns_of(dataset: Dataset) -> tuple[str, ...]:
 
 
 def records(database: Database, site_ids: Mapping[str, int], dataset: Dataset = PAGES) -> Iterator[Record]:
-    columns = columns_of(dataset)
     for key, site_id in site_ids.items():
         for rows in _rows_in_parts(database, site_id, dataset):
-            yield from (_record(columns, (key, *row)) for row in rows)
+            yield from records_of(key, dataset, rows)
+
+
+def records_of(key: str, dataset: Dataset, rows: datasets.Rows) -> list[Record]:
+    columns = columns_of(dataset)
+    return [_record(columns, (key, *row)) for row in rows]
 
 
 def record_of(connection: Connection, url: str) -> Record | None:

@@ -21,12 +21,12 @@ _START = select(PageRow.first_seen_at).where(*_IN_THE_SEGMENT).order_by(PageRow.
 _STARTS = select(_START).select_from(SegmentRow).where(SegmentRow.site_id == SITE)
 
 
-def _find(connection: Connection, key: str) -> int | None:
+def find(connection: Connection, key: str) -> int | None:
     return connection.scalar(_ID, {"key": key})
 
 
 def ensure(connection: Connection, key: str) -> int:
-    if (site_id := _find(connection, key)) is not None:
+    if (site_id := find(connection, key)) is not None:
         return site_id
     statements.add_missing(connection, SiteRow, {"key": key, "clock": now(connection)})
     return connection.execute(_ID, {"key": key}).scalar_one()
