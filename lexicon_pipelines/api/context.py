@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +23,7 @@ from lexicon_pipelines.store import logs
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.logs import LogPosition, StoredLine
 from lexicon_pipelines.store.statements import Window
+from lexicon_pipelines.store.table_windows import RowCounts
 
 MAX_INTEGER = 2**31 - 1
 
@@ -80,6 +81,7 @@ class Services:
     resolver: Resolver
     settings: Api
     config_file: Path | None
+    row_counts: RowCounts = field(default_factory=dict)
 
 
 async def _services(connection: HTTPConnection) -> Services:

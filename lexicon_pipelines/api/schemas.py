@@ -1,15 +1,17 @@
 """Defines the bodies of requests and responses. The model of a job is in `jobs/views.py`."""
 
+from dataclasses import fields
 from datetime import datetime
-from typing import Annotated, Any, Generic, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model, model_validator
 
 from lexicon_pipelines.api.context import MAX_INTEGER
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.config.untrusted import check_cost
 from lexicon_pipelines.config.values import Cron, JsonValue, TargetText, TimeZone, Whole
 from lexicon_pipelines.jobs.lifecycle import DEFAULT_PRIORITY
+from lexicon_pipelines.store.reports import SiteStatus
 from lexicon_pipelines.store.states import JobStatus, WebsiteStatus
 from lexicon_pipelines.store.websites import Statistics
 
@@ -80,7 +82,9 @@ class WebsiteConfig(SiteSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _check_cost(cls, raw: Any) -> Any:
+    def _check_limits(cls, raw: Any) -> Any:
+        if isinstance(raw, dict) and "watches" in raw:
+            raise ValueError("watches can be set only at the top of lexicon.yaml, and not through the API")
         return check_cost(raw)
 
 
@@ -186,6 +190,31 @@ class Website(Version):
 
 class UpdatedWebsite(Website):
     job_id: str | None = Field(description="Of the crawl that `recrawl` started.")
+
+
+class Flag(BaseModel):
+    check: str
+    message: str
+    since: datetime
+
+
+_STATUS_FIELDS: dict[str, Any] = {each.name: each.type for each in fields(SiteStatus) if each.name != "output"}
+_Status: Any = create_model("Status", **_STATUS_FIELDS)
+
+
+class Site(_Status):  # type: ignore[misc]
+    """Has the keys of a site in `lexicon status --json`, without `output`, which is a path of the server."""
+
+    flags: list[Flag]
+
+
+class UncrawledSite(BaseModel):
+    """Has a schedule, and waits for its first crawl."""
+
+    key: str
+    state: Literal["not_crawled"] = "not_crawled"
+    schedule: str
+    next_run_time: datetime
 
 
 class Health(BaseModel):

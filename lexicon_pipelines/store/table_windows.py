@@ -1,0 +1,155 @@
+"""Finds a window of a table's rows, and reads it in parts that are small enough to hold in memory."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import partial
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from sqlalchemy import ColumnElement, Connection, Select, func, literal, select, tuple_
+
+from lexicon_pipelines.base.limits import MEGABYTE
+from lexicon_pipelines.store import datasets, ranges, sites
+from lexicon_pipelines.store.datasets import Dataset, Part, Rows
+from lexicon_pipelines.store.discovery import url_hash
+from lexicon_pipelines.store.models import PageRow, SegmentRow
+from lexicon_pipelines.store.statements import Paginated, Window, paginate
+
+Reader = Callable[[Connection], Rows]
+# By table, site and segment: a version of the segment, and its number of rows then. Counting all of a large site's
+# chunks takes seconds, so only the segments that have changed are counted again.
+RowCounts = dict[tuple[str, int, int], tuple[datetime | None, int]]
+
+_ROWS_IN_A_PART = 100
+_BYTES_IN_A_PART = 4 * MEGABYTE
+
+
+class _Span(NamedTuple):
+    """Stands for rows that are read together: those of one page, or else one row."""
+
+    key: Any
+    rows: int
+    size: int
+
+
+def find_rows(
+    connection: Connection,
+    site_id: int,
+    dataset: Dataset,
+    window: Window,
+    counts: RowCounts,
+    url: str | None = None,
+    after: int | None = None,
+) -> Paginated[Reader]:
+    """Return a reader for each part of the window, in the files' order, and the number of rows that match.
+
+    `url` must be normalised. `after` is the number of a row, and only for a numbered table.
+    """
+    if not dataset.follows_pages:
+        return _of_site(connection, site_id, dataset, window, url, after)
+    chosen: list[ColumnElement[bool]] = [PageRow.site_id == site_id]
+    if url is None:
+        by_segment = _segment_counts(connection, site_id, dataset, counts)
+    else:
+        chosen.append(PageRow.url_hash == url_hash(url))
+        counted = _count(dataset).add_columns(PageRow.segment).where(*chosen).group_by(PageRow.segment)
+        by_segment = {segment: rows for rows, segment in connection.execute(counted)}
+
+    readers: list[Reader] = []
+    for segment, own in _within(window, [_Span(number, rows, 0) for number, rows in by_segment.items()]):
+        pages = _count(dataset).add_columns(PageRow.id, PageRow.text_bytes).group_by(PageRow.id).order_by(PageRow.id)
+        # Each of these pages has a row, so no later one is needed.
+        pages = pages.where(*chosen, PageRow.segment == segment.key).limit(own.offset + own.limit)
+        spans = [_Span(page_id, rows, size or 0) for rows, page_id, size in connection.execute(pages)]
+        taken = dict(_within(own, spans))
+        for group in _groups(taken):
+            part = Part(site_id, segment.key, group[0].key - 1, group[-1].key)
+            wanted = Window(sum(taken[span].limit for span in group), taken[group[0]].offset)
+            readers.append(partial(_read_part, part=part, dataset=dataset, window=wanted))
+    return Paginated(readers, sum(by_segment.values()))
+
+
+def _count(dataset: Dataset) -> Select[int]:
+    """Count the rows of a table that follows pages."""
+    query = select(func.count()).select_from(dataset.model).where(*dataset.where)
+    return query.join(PageRow) if dataset.is_extracted else query
+
+
+def _segment_counts(connection: Connection, site_id: int, dataset: Dataset, counts: RowCounts) -> dict[int, int]:
+    by_segment = {}
+    for number, version in sites.segment_versions(connection, site_id).items():
+        known = counts.get(key := (dataset.name, site_id, number))
+        if known is None or known[0] != version:
+            # In one statement, so that the count is that of the version while a crawl writes.
+            latest = select(SegmentRow.version).filter_by(site_id=site_id, number=number).scalar_subquery()
+            rows = _count(dataset).where(PageRow.site_id == site_id, PageRow.segment == number).scalar_subquery()
+            row = connection.execute(select(latest, rows)).one()
+            known = counts[key] = row[0], row[1]
+        by_segment[number] = known[1]
+    return by_segment
+
+
+def _read_part(connection: Connection, part: Part, dataset: Dataset, window: Window) -> Rows:
+    return datasets.rows_of_part(connection, part, dataset)[window.offset :][: window.limit]
+
+
+def _of_site(
+    connection: Connection, site_id: int, dataset: Dataset, window: Window, url: str | None, after: int | None
+) -> Paginated[Reader]:
+    table = dataset.model.__table__
+    key = [column for column in table.primary_key if column.name != "site_id"]
+    matching = select(*key).where(table.c.site_id == site_id, *dataset.where).order_by(*key)
+    keys: Sequence[Sequence[Any]]
+    if dataset.numbered_by and url is None:  # the numbers are consecutive, so nothing has to be counted or skipped
+        numbers = ranges.extent(connection, site_id, dataset)
+        numbers = range(max(numbers.start, (after or 0) + 1), numbers.stop)
+        total, keys = len(numbers), [(number,) for number in numbers[window.offset :][: window.limit]]
+    else:
+        if url is not None:
+            is_hashed = "url_hash" in table.c
+            matching = matching.where(table.c.url_hash == url_hash(url) if is_hashed else table.c.url == url)
+        if after is not None:
+            matching = matching.where(dataset.number > after)
+        found = paginate(connection, matching, window, lambda **row: tuple(row.values()))
+        total, keys = found.total, found.items
+    if not keys:
+        return Paginated([], total)
+
+    def between(first: Sequence[Any], last: Sequence[Any]) -> Select[*tuple[Any, ...]]:
+        return matching.where(tuple_(*key) >= tuple(first), tuple_(*key) <= tuple(last))
+
+    texts = (column for column, kind in zip(dataset.columns, dataset.schema.types, strict=True) if kind == pa.string())
+    size = sum((func.coalesce(func.length(column), 0) for column in texts), literal(0))
+    sized = connection.execute(between(keys[0], keys[-1]).add_columns(size).limit(window.limit))
+    readers: list[Reader] = [
+        partial(_read, query=between(group[0].key, group[-1].key).with_only_columns(*dataset.columns).limit(len(group)))
+        for group in _groups(_Span(row[:-1], 1, row[-1]) for row in sized)
+    ]
+    return Paginated(readers, total)
+
+
+def _read(connection: Connection, query: Select[*tuple[Any, ...]]) -> Rows:
+    return connection.execute(query).all()
+
+
+def _within(window: Window, spans: Iterable[_Span]) -> Iterator[tuple[_Span, Window]]:
+    """Yield the spans that have rows in the window, each with the window of those among its own rows."""
+    start = 0
+    for span in spans:
+        first, end = max(window.offset - start, 0), min(window.offset + window.limit - start, span.rows)
+        if first < end:
+            yield span, Window(end - first, first)
+        start += span.rows
+
+
+def _groups(spans: Iterable[_Span]) -> Iterator[list[_Span]]:
+    group: list[_Span] = []
+    rows = size = 0
+    for span in spans:
+        group.append(span)
+        rows, size = rows + span.rows, size + span.size
+        if rows >= _ROWS_IN_A_PART or size >= _BYTES_IN_A_PART:
+            yield group
+            group, rows, size = [], 0, 0
+    if group:
+        yield group
