@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 # A file names the version of the segment that it holds. So a missing, damaged or foreign file is simply stale.
 _VERSION_KEY = b"lexicon.version"
 _RANGE_KEY = b"lexicon.range"
+STILL_MISSING_KEY = b"lexicon.still_missing"  # which no column tells, and `chunk_updates` needs
 _ROW_GROUP_BYTES = 4 * MEGABYTE
 
 
@@ -164,8 +165,12 @@ class SegmentWriter:
 
         def write(dataset: Dataset, stream: BinaryIO) -> None:
             with _parquet_writer(stream, dataset.schema) as writer:
+                has_errors = False
                 for part in parts:
-                    writer.write_table(table_of(dataset, part))
+                    writer.write_table(table := table_of(dataset, part))
+                    has_errors |= dataset is PAGES and table["error"].null_count < len(table)
+                if has_errors and (hashes := self.database.read(datasets.still_missing, self.site_id, number)):
+                    writer.add_key_value_metadata({STILL_MISSING_KEY: " ".join(each.hex() for each in hashes)})
                 # If rows changed while they were read, the file gets no version and so counts as stale.
                 writer.add_key_value_metadata({_VERSION_KEY: version.isoformat() if version and is_unchanged() else ""})
 

@@ -21,8 +21,10 @@ from lexicon_pipelines.config.environment import Environment, Location
 from lexicon_pipelines.extract.chunks import PAGE_PREFIX_LENGTH, is_only_a_heading, page_prefix
 from lexicon_pipelines.output.folder import SiteFolder, saved_names, segment_file, segment_files
 from lexicon_pipelines.output.reading import Selection, read_segments, to_frame, with_domain
+from lexicon_pipelines.output.segments import STILL_MISSING_KEY
 from lexicon_pipelines.output.storage import access
 from lexicon_pipelines.store.datasets import CHUNKS
+from lexicon_pipelines.store.discovery import url_hash
 from lexicon_pipelines.store.states import PageStatus
 
 if TYPE_CHECKING:
@@ -195,6 +197,7 @@ def _read_pages(file: Location, prefixes: Container[str]) -> _Pages:
     pages = _Pages()
     with _open(file) as stored:
         columns = [name for name in _PAGE_COLUMNS if name in stored.schema_arrow.names]  # 1.0.0 wrote fewer
+        still_missing = set((stored.metadata.metadata or {}).get(STILL_MISSING_KEY, b"").decode().split())
         for group in range(stored.num_row_groups):
             markdown = None
             for number, row in enumerate(stored.read_row_group(group, columns).to_pylist()):
@@ -204,7 +207,7 @@ def _read_pages(file: Location, prefixes: Container[str]) -> _Pages:
                 if (prefix := page_prefix(row["url"])) not in prefixes:
                     continue
                 pages.found.add(prefix)
-                if _is_missing(row):
+                if _is_missing(row) or url_hash(row["url"]).hex() in still_missing:
                     pages.missing.add(prefix)
                 if not row["listed"]:
                     pages.unlisted.add(prefix)
@@ -222,5 +225,5 @@ def _read_pages(file: Location, prefixes: Container[str]) -> _Pages:
 
 
 def _is_missing(row: dict[str, Any]) -> bool:
-    """Say of a row in a file what `IS_GONE` says in the database of a listed page."""
+    """Say what `IS_MISSING` says in the database, but for `was_missing`, which is in the file's footer."""
     return row["http_status"] in (404, 410) or row.get("error_kind") == ErrorKind.SOFT_404

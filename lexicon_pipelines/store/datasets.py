@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import Any, cast
 
 import pyarrow as pa
-from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, case, delete, select
+from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, case, delete, func, select
 
 from lexicon_pipelines.base.limits import MEGABYTE
 from lexicon_pipelines.extract.page import Values
@@ -242,6 +242,13 @@ def segment_parts(connection: Connection, site_id: int, number: int) -> list[Par
 def rows_of_part(connection: Connection, part: Part, dataset: Dataset) -> Rows:
     chosen = {"site": part.site_id, "of_segment": part.segment, "after": part.after_id, "last": part.last_id}
     return connection.execute(dataset.query, chosen).all()
+
+
+def still_missing(connection: Connection, site_id: int, number: int) -> Sequence[bytes]:
+    """Return the URL hashes of a segment's pages that were missing, and have since failed in another way."""
+    says_nothing = func.coalesce(PageRow.http_status, 0).not_in((404, 410))
+    query = select(PageRow.url_hash).where(*_IN_SEGMENT, PageRow.was_missing, says_nothing)
+    return connection.scalars(query, {"site": site_id, "of_segment": number}).all()
 
 
 def rows_of_site(connection: Connection, site_id: int, dataset: Dataset) -> Rows:

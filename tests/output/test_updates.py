@@ -83,6 +83,16 @@ def test_a_whole_site_leaves_the_index_only_if_it_is_gone(crawler, site, tmp_pat
     assert moves(flat(before), site) == moves(flat(before)) == ([], flat(before) if is_gone else [], [])
 
 
+@pytest.mark.parametrize("outage", [Reply(status=503), Reply(drops_connection=True)])
+def test_a_page_that_was_gone_before_an_outage_leaves_the_index(crawler, site, outage):
+    before = publish(crawler, site)
+    site["/p/0"] = Reply(status=404)
+    crawler.crawl(site, full=True)
+    site["/p/0"] = site["/p/1"] = outage
+    crawler.crawl(site, full=True)
+    assert moves(flat(before), site) == ([], before["/p/0"], [])
+
+
 def test_an_outage_that_is_served_with_200_removes_nothing(crawler, site):
     before = publish(crawler, site, 6)
     working = dict(site.routes)
@@ -234,7 +244,7 @@ def test_read_table_reads_each_table_and_fails_where_read_pages_warns(crawler, s
     assert list(read_table("pages").fields) == [{}]
     with pytest.raises(LexiconError, match="nowhere is not there"):
         read_table("pages", out=tmp_path / "nowhere")
-    with pytest.raises(LexiconError, match="no table 'chunk'; choose from pages, sitemaps, chunks"):
+    with pytest.raises(LexiconError, match="no table 'chunk'; choose from pages, sitemaps, chunks, products, changes"):
         read_table("chunk")
 
 
