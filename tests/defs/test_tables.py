@@ -1,3 +1,5 @@
+import json
+
 import dagster as dg
 import pytest
 
@@ -67,7 +69,7 @@ def test_a_backfill_gets_every_partition_that_it_has_asked_for(dagster, sites):
     dagster.instance.add_dynamic_partitions("domains", [site.key])
     job = defs.resolve_implicit_global_asset_job_def()
     result = job.execute_in_process(instance=dagster.instance, partition_key=site.key, tags={"dagster/backfill": "b"})
-    assert materialised(result)[-1] == ("page_chunks", site.key)
+    assert set(materialised(result)[-3:]) == {(f"page_{name}", site.key) for name in ("chunks", "products", "changes")}
 
 
 def test_only_the_failed_site_of_a_range_is_failed(dagster, sites):
@@ -84,6 +86,30 @@ def test_a_site_that_loses_its_last_chunk_is_reported_once_more(dagster, sites):
     site["/p/1"] = page("Empty")
     assert dagster.materialise(site.key, full=True).success
     assert dagster.metadata("page_chunks", site.key)[ROWS] == 0
+
+
+def test_changes_are_counted_for_each_crawl_and_products_are_shown(lexicon, dagster, site):
+    def crawl():
+        return {name for name, _ in materialised(dagster.materialise(site.key, full=True))} - set(ASSETS)
+
+    def counts():
+        shown = dagster.metadata("page_changes", site.key)
+        return [shown[name] for name in ("new", "changed", "gone", "restored", "reextracted", ROWS)]
+
+    product = {"@type": "Product", "name": "Kettle", "offers": {"@type": "Offer", "price": 9.5, "priceCurrency": "EUR"}}
+    site.fill(2)
+    site["/p/0"] = page("Kettle", f'<script type="application/ld+json">{json.dumps(product)}</script>')
+    lexicon.configure(domains={site.key: {"url": site.origin, "products": True}})
+    assert crawl() == {"page_products"}
+    assert [row.data["price"] for row in dagster.metadata("page_products", site.key)["preview"].records] == ["9.5"]
+    assert list(LexiconResource().read_table("products", site.key).price) == [9.5]
+    assert LexiconResource().read_table("changes", site.key).empty
+
+    site["/p/1"] = page(HOSTILE)
+    assert (crawl(), counts()) == ({"page_products", "page_changes"}, [0, 1, 0, 0, 0, 1])
+    assert [row.data["new"] for row in dagster.metadata("page_changes", site.key)["preview"].records] == [HOSTILE]
+    assert (crawl(), counts()) == ({"page_products", "page_changes"}, [0, 0, 0, 0, 0, 1])
+    assert list(LexiconResource().read_table("changes", site.key).old) == ["Page 1"]
 
 
 def test_a_runs_settings_are_checked(dagster, sites):
