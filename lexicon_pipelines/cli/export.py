@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("key", required=False)
 @click.option("--format", "file_format", type=click.Choice(["csv", "jsonl", "markdown"]), required=True)
-@click.option("--table", default="pages", show_default=True, metavar="TABLE", help="Such as pages, sitemaps or chunks.")
+@click.option(
+    "--table", default="pages", show_default=True, metavar="TABLE", help="Such as chunks, products or changes."
+)
 @click.option("--output", "-o", metavar="PATH", help="A file, in place of stdout. For markdown, a folder.")
 def export(key: str | None, file_format: str, table: str, output: str | None) -> None:
     """Export a site's rows, or every site's.

@@ -1,8 +1,10 @@
 """Prints the commands' output, escaped so that text from a site cannot control the terminal."""
 
+import os
 import sys
 from collections.abc import Iterable
 
+import click
 import orjson
 
 from lexicon_pipelines.base.escaping import for_terminal
@@ -12,6 +14,8 @@ EXIT_FAILED = 1
 EXIT_USAGE = 2
 EXIT_FLAGGED = 3
 EXIT_INTERRUPTED = 130
+
+Styled = tuple[str, str | None]  # a text and its colour
 
 
 def say(text: str) -> None:
@@ -23,6 +27,15 @@ def emit(pieces: Iterable[str]) -> None:
     is_terminal = sys.stdout.isatty()
     for piece in pieces:
         sys.stdout.buffer.write((for_terminal(piece) if is_terminal else piece).encode(errors="surrogateescape"))
+    sys.stdout.flush()
+
+
+def emit_styled(pieces: Iterable[Styled]) -> None:
+    """Write text for people, in colour on a terminal. It is escaped for a pipe too, which may end in a pager."""
+    has_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    for piece, colour in pieces:
+        text = click.style(for_terminal(piece), fg=colour) if colour and has_colour else for_terminal(piece)
+        sys.stdout.buffer.write(text.encode())
     sys.stdout.flush()
 
 

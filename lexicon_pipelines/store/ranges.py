@@ -21,11 +21,14 @@ class Range(NamedTuple):
     stamp: datetime | None  # of the last row
 
 
-def extent(connection: Connection, site_id: int, dataset: Dataset) -> range:
-    """Return the numbers of the site's rows."""
+def extent(connection: Connection, site_id: int, dataset: Dataset, since: datetime | None = None) -> range:
+    """Return the numbers of the site's rows, or of those from a moment on."""
     # SQLite takes min and max from the index only if each has a query of its own.
     ends = (select(end(dataset.number)).where(dataset.of_site).scalar_subquery() for end in (func.min, func.max))
     first, last = connection.execute(select(*ends), {"site": site_id}).one()
+    if first and since:  # stamps rise with numbers, so the search ends at the first older row
+        older = select(dataset.number).where(dataset.of_site, dataset.stamp < since).order_by(dataset.number.desc())
+        first = (connection.scalar(older.limit(1), {"site": site_id}) or first - 1) + 1
     return range(first, last + 1) if first else range(0)
 
 
@@ -45,14 +48,6 @@ def first_from(connection: Connection, site_id: int, dataset: Dataset, number: i
     query = select(dataset.number, dataset.stamp).where(dataset.of_site, dataset.number >= number)
     row = connection.execute(query.order_by(dataset.number).limit(1), {"site": site_id}).first()
     return (row[0], row[1]) if row else None
-
-
-def since(connection: Connection, site_id: int, dataset: Dataset, moment: datetime) -> range:
-    """Return the numbers of the rows from this moment on. Stamps rise with numbers, so no older row is looked at."""
-    numbers = extent(connection, site_id, dataset)
-    older = select(dataset.number).where(dataset.of_site, dataset.stamp < moment).order_by(dataset.number.desc())
-    last_older = connection.scalar(older.limit(1), {"site": site_id})
-    return range(last_older + 1, numbers.stop) if last_older else numbers
 
 
 def read(

@@ -31,7 +31,7 @@ def table_reports(connection: Connection, crawl: CrawlRecord, tables: Iterable[D
 def _changes(connection: Connection, crawl: CrawlRecord) -> TableReport:
     """Count the crawl's changes and show its last, without reading those of earlier crawls."""
     started_at = connection.execute(select(CrawlRow.started_at).where(CrawlRow.id == crawl.id)).scalar_one()
-    site, first = {"site": crawl.site_id}, ranges.since(connection, crawl.site_id, CHANGES, started_at).start
+    site, first = {"site": crawl.site_id}, ranges.extent(connection, crawl.site_id, CHANGES, started_at).start
     of_crawl = (CHANGES.of_site, ChangeRow.change_id >= first)
     by_kind = select(ChangeRow.kind, func.count()).where(*of_crawl).group_by(ChangeRow.kind)
     counts = dict(connection.execute(by_kind, site).all())
