@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-from sqlalchemy import ColumnElement, Connection, Select, func, literal, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Select, and_, case, func, literal, select, true, tuple_
 
 from lexicon_pipelines.base.limits import MEGABYTE
 from lexicon_pipelines.store import datasets, ranges, sites
@@ -47,20 +47,20 @@ def find_rows(
     """
     if not dataset.follows_pages:
         return _of_site(connection, site_id, dataset, window, url, after)
+    rows = _rows_of_a_page(dataset)
     chosen: list[ColumnElement[bool]] = [PageRow.site_id == site_id]
     if url is None:
         by_segment = _segment_counts(connection, site_id, dataset, counts)
     else:
         chosen.append(PageRow.url_hash == url_hash(url))
-        counted = _count(dataset).add_columns(PageRow.segment).where(*chosen).group_by(PageRow.segment)
-        by_segment = {segment: rows for rows, segment in connection.execute(counted)}
+        by_segment = dict(connection.execute(select(PageRow.segment, rows).where(*chosen)).all())
 
+    pages = select(PageRow.id, rows, func.coalesce(PageRow.text_bytes, 0)).where(*chosen, rows > 0).order_by(PageRow.id)
     readers: list[Reader] = []
-    for segment, own in _within(window, [_Span(number, rows, 0) for number, rows in by_segment.items()]):
-        pages = _count(dataset).add_columns(PageRow.id, PageRow.text_bytes).group_by(PageRow.id).order_by(PageRow.id)
+    for segment, own in _within(window, [_Span(number, count, 0) for number, count in by_segment.items()]):
         # Each of these pages has a row, so no later one is needed.
-        pages = pages.where(*chosen, PageRow.segment == segment.key).limit(own.offset + own.limit)
-        spans = [_Span(page_id, rows, size or 0) for rows, page_id, size in connection.execute(pages)]
+        enough = pages.where(PageRow.segment == segment.key).limit(own.offset + own.limit)
+        spans = [_Span(*page) for page in connection.execute(enough)]
         taken = dict(_within(own, spans))
         for group in _groups(taken):
             part = Part(site_id, segment.key, group[0].key - 1, group[-1].key)
@@ -69,10 +69,12 @@ def find_rows(
     return Paginated(readers, sum(by_segment.values()))
 
 
-def _count(dataset: Dataset) -> Select[int]:
-    """Count the rows of a table that follows pages."""
-    query = select(func.count()).select_from(dataset.model).where(*dataset.where)
-    return query.join(PageRow) if dataset.is_extracted else query
+def _rows_of_a_page(dataset: Dataset) -> ColumnElement[int]:
+    """Count with a subquery: for a join, PostgreSQL may read the whole table for each segment."""
+    if not dataset.is_extracted:
+        return case((and_(true(), *dataset.where), 1), else_=0)
+    own = select(func.count()).where(dataset.model.__table__.c.page_id == PageRow.id, *dataset.where)
+    return own.correlate(PageRow).scalar_subquery()
 
 
 def _segment_counts(connection: Connection, site_id: int, dataset: Dataset, counts: RowCounts) -> dict[int, int]:
@@ -82,9 +84,9 @@ def _segment_counts(connection: Connection, site_id: int, dataset: Dataset, coun
         if known is None or known[0] != version:
             # In one statement, so that the count is that of the version while a crawl writes.
             latest = select(SegmentRow.version).filter_by(site_id=site_id, number=number).scalar_subquery()
-            rows = _count(dataset).where(PageRow.site_id == site_id, PageRow.segment == number).scalar_subquery()
-            row = connection.execute(select(latest, rows)).one()
-            known = counts[key] = row[0], row[1]
+            counted = select(latest, func.sum(_rows_of_a_page(dataset)))
+            row = connection.execute(counted.where(PageRow.site_id == site_id, PageRow.segment == number)).one()
+            known = counts[key] = row[0], int(row[1] or 0)
         by_segment[number] = known[1]
     return by_segment
 

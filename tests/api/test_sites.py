@@ -124,7 +124,7 @@ def test_rows_are_found_by_index_and_counted_once(api, database, shop):
     def counts_in(**parameters):
         before = len(statements)
         api.read(f"/api/sites/{shop.key}/chunks", **parameters)
-        return sum("count(" in sql and "GROUP BY" not in sql for sql, _ in statements[before:])
+        return sum("sum(" in sql for sql, _ in statements[before:])
 
     event.listen(Engine, "before_cursor_execute", note)
     try:
