@@ -139,3 +139,22 @@ def test_a_config_takes_rules_with_a_type(api):
     assert "config.metadata.price.tpye: unknown key; did you mean type?" in create(api, 422, config=misspelt)
     costly = {"metadata": {"price": {"selector": ["//a[re:test(., 'x')]"], "type": "number"}}}
     assert "no regular expression" in create(api, 422, config=costly)
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_website_takes_the_settings_of_changes_and_products_but_no_watches(api):
+    config = {"products": True, "structured_data": True, "ignore_changes": [r"^\d+ views"], "refresh": "adaptive"}
+    path = f"/api/websites/{create(api, config=config)['id']}"
+    assert api.read(path)["config"] == config
+    mistakes = [
+        ({"refresh": "often"}, "config.refresh: expected 'lastmod' or 'adaptive'"),
+        ({"ignore_changes": [r"(a+)\1"]}, "not an RE2 pattern"),
+        ({"watches": [{"name": "a", "webhook_url": "https://hook.test/hunter2"}]}, "only at the top of lexicon.yaml"),
+    ]
+    for config, cause in mistakes:
+        for error in (
+            api.call("PUT", path, {"config": config}, 422),
+            api.call("POST", "/api/jobs/seed", {"seed_url": "shop.test", "config": config}, 422),
+        ):
+            assert cause in error
+            assert "hunter2" not in error
