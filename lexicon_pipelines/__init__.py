@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas
 
     from lexicon_pipelines.extract.content import Content
+    from lexicon_pipelines.extract.offers import Product
     from lexicon_pipelines.output.updates import ChunkUpdates
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "chunk_updates",
     "extract_content",
     "extract_metadata",
+    "extract_products",
     "read_pages",
     "read_table",
 ]
@@ -35,6 +37,14 @@ def extract_content(html: bytes | str, url: str) -> "Content":
     from lexicon_pipelines.extract.page import Page
 
     return read_content(Page.of(html, url))
+
+
+def extract_products(html: bytes | str, url: str) -> "list[Product]":
+    """Return each variant or offer of a page's own product, the main one first, with the columns of `products`."""
+    from lexicon_pipelines.extract.page import Page
+    from lexicon_pipelines.extract.products import find_products
+
+    return find_products(Page.of(html, url))
 
 
 def read_pages(domain: str | None = None, *, out: str | Path | None = None) -> "pandas.DataFrame":

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import click
+import orjson
 
 from lexicon_pipelines.base.compression import GZIP_MAGIC, DecompressionError, TooLargeError, gunzip
 from lexicon_pipelines.base.errors import ConfigError
@@ -17,7 +18,7 @@ from lexicon_pipelines.config.environment import Environment, absolute
 from lexicon_pipelines.config.targets import parse_target
 from lexicon_pipelines.extract.extractors import run_extractors
 from lexicon_pipelines.extract.metadata import DECLARED_COLUMNS
-from lexicon_pipelines.extract.page import ExtractOptions, Page, Values
+from lexicon_pipelines.extract.page import Page, Values
 
 _FIELDS = ("title", "description", "author", "date", "published_at", "language", "canonical_url", *DECLARED_COLUMNS)
 _NO_URL = "http://page.invalid/"
@@ -62,11 +63,11 @@ def extract(source: str, url: str | None, output_format: str, config_file: str |
 
     rules = PageRules(config.settings.for_site(target.key), config.settings.metadata_rules)
     options = rules.for_page(target.url, final_url).options
-    page_url = final_url if url or is_url else ""
+    page = Page(html, final_url if url or is_url else "", headers, options)
     if output_format == "json":
-        _print_fields(run_extractors(html, page_url, headers, options), options)
+        _print_fields(page)
     else:
-        _print_content(Page(html, page_url, headers, options), output_format)
+        _print_content(page, output_format)
 
 
 def _print_content(page: Page, output_format: str) -> None:
@@ -79,11 +80,26 @@ def _print_content(page: Page, output_format: str) -> None:
         say("The page has no main content.")
 
 
-def _print_fields(values: Values, options: ExtractOptions) -> None:
-    names = (*_FIELDS, *(rule.field for rule in options.rules))
+def _print_fields(page: Page) -> None:
+    values = run_extractors(page.body, page.url, page.headers, page.options)
+    names = (*_FIELDS, *(rule.field for rule in page.options.rules))
     shown = dict.fromkeys(names) | {name: values.get(name) for name in _FIELDS} | values["fields"]
     sources = {name: source for name, source in values["sources"].items() if shown.get(name) is not None}
-    emit_json({name: {"value": value, "source": sources.get(name)} for name, value in shown.items()})
+    fields = {name: {"value": value, "source": sources.get(name)} for name, value in shown.items()}
+    emit_json(fields | {name: each for name, each in _products_and_items(page).items() if name not in fields})
+
+
+def _products_and_items(page: Page) -> Values:
+    """Return these whatever the settings say, so that one can see what turning them on would give."""
+    from lexicon_pipelines.extract.products import find_products
+    from lexicon_pipelines.extract.structured_data import find_structured_data
+
+    products = [vars(product) | {"url": product.url or None} for product in find_products(page)]
+    items = find_structured_data(page)
+    return {
+        "products": {"value": products or None, "source": products[0]["source"] if products else None},
+        "structured_data": {"value": items and orjson.loads(items), "source": items and "schema.org"},
+    }
 
 
 def _is_url(source: str) -> bool:

@@ -69,6 +69,12 @@ def _products(page: Page) -> Values:
     return {"products": [{name: value for name, value in row.items() if name != "url"} for row in found]}
 
 
+def _structured_data(page: Page) -> Values:
+    from lexicon_pipelines.extract.structured_data import find_structured_data
+
+    return {"structured_data": find_structured_data(page)}
+
+
 def _links(page: Page) -> Values:
     return {"links_to_follow": links_to_follow(page)}
 
@@ -83,6 +89,9 @@ EXTRACTORS = [
     Extractor("markdown", _markdown, columns=("markdown_digest",), enabled_by=lambda site: site.has_markdown),
     Extractor("chunks", _chunks, enabled_by=lambda site: site.chunks),
     Extractor("products", _products, enabled_by=lambda site: site.products),
+    Extractor(
+        "structured_data", _structured_data, columns=("structured_data",), enabled_by=lambda site: site.structured_data
+    ),
     Extractor("links", _links, enabled_by=lambda site: site.follow_links and not site.steps),
     Extractor("documents", _documents, reads_json=True),
 ]

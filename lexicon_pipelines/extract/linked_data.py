@@ -35,6 +35,10 @@ _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _INVALID = re.compile(rf"({_STRING})|,(?=\s*+[}}\]])|/\*.*?(?:\*/|\Z)|//[^\n]*+", re.DOTALL)  # stray commas, comments
 _ESCAPE = re.compile(r'(\\["\\/bfnrtu])|\\')
 _NEXT_DOCUMENT = re.compile(r"[\s,;]*+(?=[{\[])")
+_KEY = r'"[\w@:]{1,50}+"\s*+:\s*+'
+# A property with no value, or with a string that may hold bare quotes and may lack the comma after it.
+_PROPERTY = re.compile(rf'({_KEY})(?:(?=[,}}])|"(.*?)(?:"(?=\s*+(?:,\s*+{_KEY}|,?\s*+[}}\]]|({_KEY})))|\Z))', re.DOTALL)
+_QUOTE = re.compile(r'(\\.)|"', re.DOTALL)
 _LENIENT = json.JSONDecoder(strict=False)
 _SALVAGEABLE = re.compile(
     r'"(headline|datePublished|author)"\s*+:[\s\[]*+(?:\{[^{}]{0,300}?"name"\s*+:\s*+)?"([^"\\]{1,300})"\s*+[,}\]]'
@@ -145,22 +149,42 @@ def _flatten(documents: list[object]) -> list[Entity]:
     return entities
 
 
+def load_whole(block: bytes) -> object:
+    """Return a block's JSON. Of a broken one, return the documents that can be mended, and salvage nothing else."""
+    try:
+        return orjson.loads(block[:_MAX_BLOCK_BYTES])
+    except orjson.JSONDecodeError:
+        text = block[:_MAX_REPAIRED_BYTES].decode("utf-8", "replace")
+        return _load_broken(text) or _load_broken(_PROPERTY.sub(_mended_property, text))
+
+
+def _mended_property(match: re.Match[str]) -> str:
+    key, text, next_key = match.groups()
+    value = "null" if text is None else '"' + _QUOTE.sub(lambda found: found[1] or '\\"', text) + '"'
+    return f"{key}{value}{',' if next_key else ''}"
+
+
 def _load(block: bytes) -> object:
     try:
         return orjson.loads(block[:_MAX_BLOCK_BYTES])
     except orjson.JSONDecodeError:
-        return _load_broken(block[:_MAX_REPAIRED_BYTES].decode("utf-8", "replace"))
+        text = block[:_MAX_REPAIRED_BYTES].decode("utf-8", "replace")
+        return _load_broken(text) or {"@type": "Article", **dict(reversed(_SALVAGEABLE.findall(_unescaped(text))))}
 
 
-def _load_broken(block: str) -> object:
+def _unescaped(block: str) -> str:
+    """Restore the quotes of a block that was escaped as if it were an attribute."""
+    return block if '"' in block else block.replace("&quot;", '"').replace("&#34;", '"')
+
+
+def _load_broken(block: str) -> list[object]:
     """Parse JSON despite templates' mistakes: comments, wrappers, raw line breaks, stray commas and backslashes."""
-    if '"' not in block:  # escaped as if it were an attribute
-        block = block.replace("&quot;", '"').replace("&#34;", '"')
-    repaired = _ESCAPE.sub(r"\1", _INVALID.sub(r"\1", block)).replace("<![CDATA[", "").lstrip().removeprefix("<!--")
+    repaired = _ESCAPE.sub(r"\1", _INVALID.sub(r"\1", _unescaped(block)))
+    repaired = repaired.replace("<![CDATA[", "").lstrip().removeprefix("<!--")
     documents: list[object] = []
     position = 0
     with suppress(ValueError, RecursionError):
         while len(documents) < _MAX_ENTITIES and (start := _NEXT_DOCUMENT.match(repaired, position)):
             document, position = _LENIENT.raw_decode(repaired, start.end())
             documents.append(document)
-    return documents or {"@type": "Article", **dict(reversed(_SALVAGEABLE.findall(block)))}
+    return documents
