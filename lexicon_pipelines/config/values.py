@@ -147,7 +147,8 @@ ElementSelectors = Annotated[
 TargetText = Annotated[str, AfterValidator(_check_target)]
 Hosts = Annotated[tuple[Annotated[str, AfterValidator(_host_name)], ...], BeforeValidator(_one_or_many)]
 Networks = Annotated[tuple[Annotated[str, AfterValidator(_check_network)], ...], BeforeValidator(_one_or_many)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
+ONE_OR_MANY = BeforeValidator(_one_or_many)
+Names = Annotated[tuple[str, ...], ONE_OR_MANY]
 Webhook = Annotated[str, AfterValidator(_check_webhook)]
 Cron = Annotated[str, Field(max_length=500), AfterValidator(check_cron)]
 TimeZone = Annotated[str, Field(max_length=100), AfterValidator(check_timezone)]
