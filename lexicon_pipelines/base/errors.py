@@ -87,3 +87,12 @@ class NotFoundError(LexiconError):
 
 class ConflictError(LexiconError):
     """The current state forbids a request, such as cancelling a job that has ended."""
+
+
+class WebhookError(LexiconError):
+    """The webhook did not answer with 2xx. It may have received the message all the same."""
+
+    def __init__(self, cause: str, status: int | None = None, retry_after: float | None = None) -> None:
+        super().__init__(cause)
+        self.status = status
+        self.retry_after = retry_after  # seconds, with a 429

@@ -16,7 +16,8 @@ from lexicon_pipelines.cli.terminal import emit, emit_json
 from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.coordination.coordinators import Coordination, open_coordination
 from lexicon_pipelines.crawl.checks import Check
-from lexicon_pipelines.jobs.status import Sites, read_sites, site_as_json
+from lexicon_pipelines.crawl.watches import Backlog
+from lexicon_pipelines.jobs.status import Sites, read_sites
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.reports import SiteStatus
 
@@ -80,7 +81,7 @@ class StatusView:
 
 
 def _as_json(found: Sites) -> dict[str, object]:
-    sites = {site.key: site_as_json(site) for site in found.crawled}
+    sites = {site.key: found.as_json(site) for site in found.crawled}
     return {"sites": sites} | ({"not_crawled": found.not_crawled} if found.not_crawled else {})
 
 
@@ -99,16 +100,26 @@ def _render(found: Sites) -> Group:
     return Group(
         text_table(headings, [*map(_site_row, sites), *waiting]),
         Group("", text_table(worker_headings, workers)) if workers else Group(),
-        *(Text(for_terminal(f"{site.key}: {problem}")) for site in sites for problem in _problems(site)),
+        *(
+            Text(for_terminal(f"{site.key}: {problem}"))
+            for site in sites
+            for problem in _problems(site, found.backlogs.get(site.key, ()))
+        ),
     )
 
 
-def _problems(site: SiteStatus) -> Iterator[str]:
+def _problems(site: SiteStatus, undelivered: Iterable[Backlog]) -> Iterator[str]:
     if site.error:
         yield site.error
     for flag in site.flags:
         if not (site.error and flag.check == Check.CRAWL_FAILED):  # which would repeat the error
             yield f"{flag.message} ({flag.check})"
+    for backlog in undelivered:
+        waiting = f"the watch {backlog.name!r} has {backlog.undelivered:,} undelivered change(s)"
+        if backlog.error:
+            yield f"{waiting}; failing since {_text(backlog.failing_since)}: {backlog.error}"
+        elif not site.is_running:
+            yield f"{waiting}, for the next crawl or the service to send"
 
 
 def _site_row(site: SiteStatus) -> tuple[object, ...]:

@@ -20,8 +20,8 @@ from lexicon_pipelines.config.values import BLOCK_TAG, LIST_TAG, SWITCH_TAG
 
 Location = Sequence[str | int]
 
-# A misplaced `default`, `url` or `type` is unlikely to be meant for these.
-_NEVER_SUGGESTED = ("steps", "variables", "metadata", "metadata_rules", "selectors")
+# A misplaced `default`, `url`, `type` or `fields` is unlikely to be meant for these.
+_NEVER_SUGGESTED = ("steps", "variables", "metadata", "metadata_rules", "selectors", "watches")
 _MESSAGES = {
     "tuple_type": "expected a list",
     "string_type": "expected text; put it in quotes",
@@ -55,6 +55,7 @@ _FORMS_OF_ENTRIES = {
     "domains": "{priority: 8}",
     "metadata_rules": "{price: '.price'}",
     "workers": "{name: blog, url_patterns: ['^/blog/']}",
+    "watches": "{name: prices, webhook_url: '${ENV.HOOK}'}",
     "steps": "{name: list, type: crawl, selectors: {links: 'a.product'}}",
 }
 
@@ -128,10 +129,12 @@ def _listed_sites(file: Path, settings: Settings) -> dict[str, list[str]]:
 
 def describe(error: ErrorDetails, model: type[BaseModel]) -> str:
     location = [step for step in error["loc"] if step not in ("[key]", SWITCH_TAG, LIST_TAG, BLOCK_TAG)]
-    if location[-2:-1] == ["headers"]:  # without a space after the colon, the secret is part of the key
+    is_unknown_key = error["type"] in ("extra_forbidden", "invalid_key")
+    # Without a space after the colon, the secret is part of the key.
+    if location[-2:-1] == ["headers"] or (is_unknown_key and location[0] in ("watches", "jobs")):
         location[-1] = re.sub(r"[:=\s].*", "…", str(location[-1]), flags=re.DOTALL)
     place = _dotted_path(location)
-    if error["type"] in ("extra_forbidden", "invalid_key"):
+    if is_unknown_key:
         problem = f"unknown key; {_suggestion(location, model)}"
     elif SWITCH_TAG in error["loc"]:
         problem = f"expected true, false, or keys and values, as in `{_form(location, model)}`"
@@ -168,6 +171,8 @@ def _suggestion(location: Location, model: type[BaseModel]) -> str:
     key = str(location[-1])
     *_, (_, section) = _sections_along(location[:-1], model)
     known = list(section.model_fields)
+    if "webhook_url" in known and re.search("url|hook", key.lower()):
+        return "did you mean webhook_url?"
     valid_at = _valid_location(location, model)
     nearest = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.7 if valid_at else 0.6)
     if nearest:

@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import reduce
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, ValidationInfo, field_validator, model_validator
 
 from lexicon_pipelines.base.limits import DEFAULT_CHUNK_CHARS
 from lexicon_pipelines.config.rules import Rules
@@ -31,6 +31,7 @@ from lexicon_pipelines.config.values import (
     Webhook,
     Whole,
 )
+from lexicon_pipelines.config.watches import Watch
 
 DAY = 86400
 CATCH_ALL_WORKER = "default"
@@ -219,18 +220,19 @@ class Settings(Section):
     history_retention: Seconds = 30 * DAY
     run_retention: Seconds | None = 30 * DAY
     changes_retention: Seconds | None = 365 * DAY
+    watches: tuple[Watch, ...] = ()
     api: Api = Api()
     jobs: Jobs = Jobs()
     browser: Browser = Browser()
     memory: Memory = Memory()
 
-    @field_validator("workers")
+    @field_validator("workers", "watches")
     @classmethod
-    def _names_differ(cls, workers: tuple[WorkerType, ...]) -> tuple[WorkerType, ...]:
-        names = [worker.name for worker in workers]
+    def _names_differ(cls, entries: tuple[WorkerType | Watch, ...], info: ValidationInfo) -> tuple[object, ...]:
+        names = [entry.name for entry in entries]
         if repeated := next((name for name in names if names.count(name) > 1), None):
-            raise ValueError(f"two workers are named {repeated!r}")
-        return workers
+            raise ValueError(f"two {info.field_name} are named {repeated!r}")
+        return entries
 
     def schedule_of(self, key: str) -> Schedule | None:
         is_overridden = key in self.domains and "schedule" in self.domains[key].model_fields_set

@@ -24,6 +24,7 @@ from lexicon_pipelines.crawl.kept_settings import describe_kept
 from lexicon_pipelines.crawl.planning import CrawlRequest, KnownSite, LoadConfig, resolve_plan
 from lexicon_pipelines.crawl.scheduler import Scheduler
 from lexicon_pipelines.crawl.site import Deliver, SiteResult, SiteRun
+from lexicon_pipelines.crawl.watches import Notifier, config_finder
 from lexicon_pipelines.output.storage import check_writable
 from lexicon_pipelines.runtime.engine import Engine, open_engine
 from lexicon_pipelines.runtime.machine import Sampler, sample_memory
@@ -51,6 +52,7 @@ class Crawler:
         self.database = database
         self.load_config = cache(load)
         self.stop = StopSignal()
+        self.notifier = Notifier(database, config_finder(self.load_config, environment.config_file))
         self.engine: Engine | None = None  # once it has started
         self._sampler = sampler
         self._probe = cache(_probe)
@@ -69,7 +71,7 @@ class Crawler:
             deliver(SiteResult(key, stages=request.stages, error=error, has_failed=True))
         async with self.open(request.config_file) as scheduler:
             for plan in plans:
-                scheduler.submit(SiteRun(scheduler.engine, plan, request.stages), crawl)
+                scheduler.submit(SiteRun(scheduler.engine, plan, request.stages, notifier=self.notifier), crawl)
 
     async def run_as_worker(self, on_start: Callable[[], None] = lambda: None) -> None:
         """Join other processes' crawls until stopped. A worker writes files too, as it may outlive the others.
@@ -126,6 +128,7 @@ class Crawler:
         settings = self.load_config(config_file or self.environment.config_file).settings
         async with (
             open_engine(self.environment, self.database, settings, self.stop, self._sampler) as engine,
+            self.notifier.running(self.stop),
             task_group() as tasks,
         ):
             self.engine = engine

@@ -16,6 +16,7 @@ from lexicon_pipelines.crawl import checks
 from lexicon_pipelines.crawl.batching import Batcher
 from lexicon_pipelines.crawl.fetching import fetch_batches
 from lexicon_pipelines.crawl.locating import locate, open_fetcher
+from lexicon_pipelines.crawl.watches import Notifier
 from lexicon_pipelines.crawl.writing import keep_writing, write_site
 from lexicon_pipelines.net.fetcher import Fetcher
 from lexicon_pipelines.net.messages import FetchError, RefusedError
@@ -79,12 +80,20 @@ class _Joined:
 class SiteRun:
     """Does this process's part of one site's crawl. Given a `crawl`, it joins that one as a worker."""
 
-    def __init__(self, engine: Engine, plan: Plan, stages: Collection[Stage], crawl: CrawlRecord | None = None) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        plan: Plan,
+        stages: Collection[Stage],
+        crawl: CrawlRecord | None = None,
+        notifier: Notifier | None = None,
+    ) -> None:
         self.plan = plan
         self.stages = stages
         self.crawl = crawl  # None until it has started or joined one
         self.stop = StopSignal(parent=engine.stop)
         self._engine = engine
+        self._notifier = notifier  # a worker has none, since it may lack the config and its secrets
         self._database = engine.database
         self._process_id = engine.heartbeat.id
         self._is_worker = crawl is not None
@@ -103,6 +112,8 @@ class SiteRun:
         with log_context(site=self.plan.key):
             try:
                 await self._noting_errors(self._join_and_run)
+                if self.crawl and self._notifier and not self._engine.stop.reason:
+                    self._notifier.send(self.crawl.site_id)
                 if self.crawl and Stage.WRITE in self.stages and self._engine.stop.has_time():  # also after an error
                     with log_context(step_name=Stage.WRITE):
                         await self._noting_errors(self._write)
@@ -157,8 +168,11 @@ class SiteRun:
     async def _join_and_run(self) -> None:
         active = await self._join()
         self._result.passed.clear()
+        if self._notifier:
+            await self._notifier.follow(self.plan, active.crawl.site_id)
+        sending = [self._notifier.keep_sending(active.crawl.site_id)] if self._notifier else []
         try:
-            async with in_background(self.stop.raise_when_set(), active.raise_when_failed()):
+            async with in_background(self.stop.raise_when_set(), active.raise_when_failed(), *sending):
                 for stage, work in zip(Stage, (self._discover, self._batch, self._fetch), strict=False):
                     if stage in self.stages:
                         with log_context(step_name=stage):

@@ -1,5 +1,6 @@
 """Defines the sensors that add partitions, turn schedules into jobs, and clean up."""
 
+import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from lexicon_pipelines.base.errors import ConfigError, LexiconError
 from lexicon_pipelines.base.logs import report_unexpected_errors, show_logs
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import load_config
+from lexicon_pipelines.crawl.watches import config_finder, send_due
 from lexicon_pipelines.crawl.writing import forget_site
 from lexicon_pipelines.defs.instance import PARTITIONS, domains, fail_dead_runs
 from lexicon_pipelines.defs.next_runs import observe_schedules
@@ -87,7 +89,7 @@ def due_schedules(context: SensorEvaluationContext) -> SkipReason:
 
 @sensor(minimum_interval_seconds=1, default_status=DefaultSensorStatus.RUNNING)
 def housekeeping(context: SensorEvaluationContext) -> SkipReason:
-    """Sends alerts for dead letters, and removes the data of deleted websites."""
+    """Sends alerts for dead letters and watches' undelivered changes, and removes the data of deleted websites."""
     if problem := config_error():
         return SkipReason(problem)
     environment = Environment.read()
@@ -101,8 +103,10 @@ def housekeeping(context: SensorEvaluationContext) -> SkipReason:
                 database.write(websites.change, website, awaits_data_removal=False)
                 removed += 1
         sent, unsent = send_alerts(database, load_config(environment.config_file).settings.jobs.webhook_url)
-    if removed or sent or unsent:
-        return SkipReason(f"Removed the data of {removed:,} site(s). Sent {sent:,} alert(s), with {unsent:,} left.")
+        changes = asyncio.run(send_due(database, config_finder(cache(load_config), environment.config_file)))
+    if removed or sent or unsent or changes:
+        done = f"Removed the data of {removed:,} site(s). Sent {sent:,} alert(s), with {unsent:,} left."
+        return SkipReason(f"{done} Sent {changes:,} change(s) to watches." if changes else done)
     return SkipReason("No alert to send, and no data to remove.")
 
 

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
+from lexicon_pipelines.base.errors import WebhookError
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.config.settings import Settings
 from lexicon_pipelines.config.values import expand
@@ -101,7 +102,7 @@ def _post(webhook_url: str, job: JobRecord) -> bool:
     }
     try:
         asyncio.run(webhooks.post(expand(webhook_url, "jobs.webhook_url"), alert))
-    except webhooks.WebhookError as error:
+    except WebhookError as error:
         log.warning("the webhook did not accept the alert for the job %s (%s); it will be sent again", job.id, error)
         return False
     return True

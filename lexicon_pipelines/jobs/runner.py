@@ -78,7 +78,7 @@ async def repeat_jobs(crawler: Crawler, repeated: Sequence[JobRecord], sites: Si
             deliver(SiteResult(key, stages=request.stages, error=error, has_failed=True))
     async with crawler.open() as scheduler:
         for (_, stages), plan in wanted.items():
-            scheduler.submit(SiteRun(scheduler.engine, plan, stages), crawl)
+            scheduler.submit(SiteRun(scheduler.engine, plan, stages, notifier=crawler.notifier), crawl)
 
 
 def _request_of(job: JobRecord, sites: Iterable[JobSiteRecord]) -> CrawlRequest:
@@ -176,7 +176,8 @@ class _Runner:
             for plan in plans:
                 crawl = self._crawl_like(plan, request.stages)
                 if crawl is None:
-                    added.append(crawl := _SharedCrawl(SiteRun(self._engine, plan, request.stages)))
+                    run = SiteRun(self._engine, plan, request.stages, notifier=self._crawler.notifier)
+                    added.append(crawl := _SharedCrawl(run))
                     self._crawls.setdefault(plan.key, []).append(crawl)
                 crawl.jobs[job.id] = job
                 if crawl.has_started:

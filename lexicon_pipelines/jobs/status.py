@@ -2,12 +2,14 @@
 
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
-from lexicon_pipelines.config.loading import Config
+from lexicon_pipelines.config.loading import Config, load_config
 from lexicon_pipelines.coordination.coordinators import Coordination
+from lexicon_pipelines.crawl.watches import Backlog, backlogs, config_finder
 from lexicon_pipelines.jobs.schedules import site_schedule
 from lexicon_pipelines.store import schedules
 from lexicon_pipelines.store.database import Database
@@ -19,6 +21,11 @@ class Sites(NamedTuple):
     crawled: list[SiteStatus]
     not_crawled: dict[str, dict[str, object]]  # the schedules of those that wait for their first crawl
     total: int  # of both kinds, also outside the window
+    backlogs: dict[str, list[Backlog]]
+
+    def as_json(self, site: SiteStatus) -> dict[str, Any]:
+        watches = [asdict(backlog) for backlog in self.backlogs.get(site.key, ())]
+        return asdict(site) | {"flags": [flag.as_json() for flag in site.flags], "watches": watches}
 
 
 async def read_sites(
@@ -36,10 +43,6 @@ async def read_sites(
     )
 
 
-def site_as_json(site: SiteStatus) -> dict[str, Any]:
-    return asdict(site) | {"flags": [flag.as_json() for flag in site.flags]}
-
-
 def _with_schedules(connection: Connection, config: Config | None, only: str | None, window: Window | None) -> Sites:
     stored, now = schedules.wanted(connection, only), datetime.now(UTC)
     crawled = keys_with_status(connection)
@@ -52,8 +55,13 @@ def _with_schedules(connection: Connection, config: Config | None, only: str | N
     times: dict[str, dict[str, Any]] = {
         key: {"schedule": planned[key].description, "next_run_time": planned[key].next_run_time} for key in shown
     }
+    config_of = config_finder(cache(load_config), config.file if config else None)
+    behind: dict[str, list[Backlog]] = {}
+    for chosen in shown if window else [only]:
+        behind |= backlogs(connection, config_of, chosen)
     return Sites(
         crawled=[replace(site, **times[site.key]) for site in statuses if site.key in crawled],
         not_crawled={key: times[key] for key in shown if key not in crawled},
         total=len(listed),
+        backlogs=behind,
     )

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import socket
 import ssl
 from collections.abc import Mapping
@@ -9,14 +10,10 @@ from collections.abc import Mapping
 import httpx
 
 from lexicon_pipelines.base import urls
-from lexicon_pipelines.base.errors import ConfigError, LexiconError, UrlError
+from lexicon_pipelines.base.errors import ConfigError, UrlError, WebhookError
 from lexicon_pipelines.net.transport import Proxies, trusted_certificates
 
 _TIMEOUT_SECONDS = 10  # in all: httpx's own timeouts start again with each byte
-
-
-class WebhookError(LexiconError):
-    """The webhook did not answer with 2xx. It may have received the message all the same."""
 
 
 async def post(webhook_url: str, message: Mapping[str, object]) -> None:
@@ -31,7 +28,8 @@ async def post(webhook_url: str, message: Mapping[str, object]) -> None:
         request = next(httpx.BasicAuth(url.username, url.password).auth_flow(request))
     try:
         # A transport and not a client, which would log the URL and read a body of any size.
-        async with _transport_for(address) as transport, asyncio.timeout(_TIMEOUT_SECONDS):
+        transport = await asyncio.to_thread(_transport_for, address)  # loading certificates would hold up a crawl
+        async with transport, asyncio.timeout(_TIMEOUT_SECONDS):
             response = await transport.handle_async_request(request)
             await response.aclose()
     except TimeoutError:
@@ -41,7 +39,9 @@ async def post(webhook_url: str, message: Mapping[str, object]) -> None:
     except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
         raise WebhookError(_describe(error).replace(address.host.strip("[]"), "********")) from None
     if not response.is_success:
-        raise WebhookError(f"HTTP {response.status_code}")
+        status, wait = response.status_code, response.headers.get("Retry-After", "")
+        is_rate_limit = status == httpx.codes.TOO_MANY_REQUESTS and re.fullmatch(r"[0-9]+(\.[0-9]+)?", wait)
+        raise WebhookError(f"HTTP {status}", status, float(wait) if is_rate_limit else None)
 
 
 def _transport_for(address: urls.UrlParts) -> httpx.AsyncHTTPTransport:

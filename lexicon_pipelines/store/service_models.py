@@ -3,10 +3,10 @@
 import datetime as dt
 from typing import Annotated, Any
 
-from sqlalchemy import ForeignKey, Index, text
+from sqlalchemy import BigInteger, ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from lexicon_pipelines.store.models import Base, Error, Json
+from lexicon_pipelines.store.models import Base, Count, Error, Json, SiteId
 
 Name = Annotated[str, mapped_column(primary_key=True)]
 WebsiteId = Annotated[str, mapped_column(ForeignKey("lexicon_websites.id", ondelete="CASCADE"))]
@@ -146,3 +146,21 @@ class CounterRow(Base):
     name: Mapped[Name]
     label: Mapped[Name]
     value: Mapped[float]
+
+
+class WatchCursorRow(Base):
+    """Records how far a watch has been sent a site's changes. It holds no URL, which is a secret."""
+
+    __tablename__ = "lexicon_watch_cursors"
+
+    site_id: Mapped[SiteId] = mapped_column(primary_key=True)
+    watch: Mapped[str] = mapped_column(primary_key=True)
+    config_file: Mapped[str]  # where the watch was last seen
+    change_id: Mapped[int] = mapped_column(BigInteger)  # the last that was delivered, or passed over
+    used_at: Mapped[dt.datetime]
+    failures: Mapped[Count]  # in a row
+    error: Mapped[Error | None]
+    failing_since: Mapped[dt.datetime | None]
+    retry_at: Mapped[dt.datetime | None]  # for the service; a crawl does not wait for it
+    claim: Mapped[str | None]  # of whoever is sending; it expires soon after `used_at`
+    claimed_by: Mapped[str | None]  # that process's identity
