@@ -105,6 +105,7 @@ async def _run_site(
         known = (await database.aread(known_sites, [key]))[key]
         plan = _plan(crawler, request, key, known)
         result.output = plan.output
+        await crawler.notifier.follow(plan, site_id)
         if known.last_crawl:
             for source in dict.fromkeys(plan.kept.values()):
                 log.warning("%s: %s", key, describe_kept(plan.kept, source))
@@ -112,6 +113,7 @@ async def _run_site(
             chosen = engine.untrusted_pool if plan.has_untrusted_selectors else pool
             extractor = _RawPageExtractor(engine, chosen, plan, known.last_crawl.plan, outputs)
             await _SiteRun(engine, known.last_crawl, plan, extractor, result).run()
+            crawler.notifier.send(site_id)
     except StoreError:
         raise
     except LeaseLostError:
