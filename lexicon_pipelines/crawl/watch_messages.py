@@ -11,7 +11,7 @@ from lexicon_pipelines.base.escaping import for_chat
 
 Change = Mapping[str, Any]
 
-_MAX_LINES = 6
+_MAX_LINES = 5
 _MAX_CHARACTERS = 60  # of a value; the whole summary then fits the 2,000 of the strictest chat tool
 _CHARACTERS_BEFORE_A_DIFFERENCE = 20
 

@@ -8,6 +8,8 @@ from sqlalchemy import delete, select, update
 
 from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.crawl import watches as sending
+from lexicon_pipelines.crawl.crawler import Crawler
+from lexicon_pipelines.crawl.planning import CrawlRequest, Origin
 from lexicon_pipelines.crawl.writing import forget_site
 from lexicon_pipelines.store import history, sites, watches
 from lexicon_pipelines.store.history import NewChange
@@ -181,9 +183,8 @@ def test_a_batch_that_is_too_large_is_split_and_a_row_loses_only_its_values(craw
 
     rows = [(row["change_id"], row["new"], each.get("truncated")) for each in hook.messages for row in each["changes"]]
     assert rows == [(21, None, True) if number == 21 else (number, "small", None) for number in range(1, 42)]
-    assert warnings == [
-        f"{watched.key}: the change 21 is too large for the watch 'all', and was sent without its values"
-    ]
+    warning = "the change 21 is too large for the watch 'all', and was sent without its values"
+    assert warnings == [f"{watched.key}: {warning}"]
 
 
 @on_sqlite
@@ -289,3 +290,22 @@ def test_a_site_that_is_forgotten_starts_afresh(crawler, database, watched, hook
     watched["/p/0"] = page("New")
     crawler.crawl(watched, full=True)
     assert hook.batches("new") == [["New"]]
+
+
+@on_sqlite
+def test_a_watch_that_is_removed_leaves_nothing_behind(crawler, database, site, hook, warnings, tmp_path):
+    def crawl(file, *names):
+        crawler.configure(watches=[{"name": name, "webhook_url": hook.url} for name in names])
+        config = Config(tmp_path / file, crawler.settings)
+        request = CrawlRequest(targets={site.key: [site.origin]}, origin=Origin.OPERATOR)
+        asyncio.run(Crawler(crawler.environment, database, lambda _: config).run(request, lambda _: None))
+        return [cursor.watch for cursor in database.read(watches.behind)]
+
+    site.fill(1)
+    crawl("lexicon.yaml", "old")
+    seed(database, site, [change(site)])
+    hook.reply = Reply(status=404)
+    assert crawl("lexicon.yaml", "old") == crawl("other.yaml") == ["old"]
+    assert backlogs(crawler, database) == {}  # as soon as the config lacks it
+    assert crawl("lexicon.yaml", "new") == []
+    assert "the watch 'old' is no longer set for this site, so its undelivered changes will not" in warnings[-1]

@@ -1,5 +1,6 @@
 """Jobs on a real engine, without Dagster."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,6 +13,7 @@ from lexicon_pipelines.jobs.views import to_views
 from lexicon_pipelines.runtime.stop import StopReason
 from lexicon_pipelines.store import jobs
 from lexicon_pipelines.store.database import Database
+from tests.support.crawler import on_sqlite
 from tests.support.holding import Hold
 from tests.support.in_process import JobRun, crawl
 from tests.support.jobs import log_of, submit
@@ -222,3 +224,16 @@ def test_cancelling_a_job_spares_the_crawl_that_it_waits_for(lexicon, database, 
         database.write(lifecycle.cancel, job_id, "tests", None)
         reaches(database, job_id, "cancelled")
         assert by_hand.result().error is None
+
+
+@on_sqlite
+def test_a_job_tells_the_watches(lexicon, database, run, site, new_site):
+    (hook := new_site())["/"] = Reply()
+    watch = {"name": "titles", "webhook_url": hook.url("/")}
+    lexicon.configure({"max_age": 0}, api={"allow_private_networks": True}, watches=[watch])
+    site.fill(1)
+    first = trigger(database, site)
+    run(first).join()
+    site["/p/0"] = page("New")
+    run(database.write(websites.trigger, database.read(jobs.get, first).website_id, "tests").id).join()
+    assert [change["new"] for request in hook.requests for change in json.loads(request.body)["changes"]] == ["New"]
