@@ -10,6 +10,7 @@ from lexicon_pipelines.api.context import MAX_INTEGER
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.config.untrusted import check_cost
 from lexicon_pipelines.config.values import Cron, JsonValue, TargetText, TimeZone, Whole
+from lexicon_pipelines.crawl.watches import Backlog
 from lexicon_pipelines.jobs.lifecycle import DEFAULT_PRIORITY
 from lexicon_pipelines.store.reports import SiteStatus
 from lexicon_pipelines.store.states import JobStatus, WebsiteStatus
@@ -206,6 +207,7 @@ class Site(_Status):  # type: ignore[misc]
     """Has the keys of a site in `lexicon status --json`, without `output`, which is a path of the server."""
 
     flags: list[Flag]
+    watches: list[Backlog] = Field(description="Those that have undelivered changes.")
 
 
 class UncrawledSite(BaseModel):

@@ -17,11 +17,10 @@ from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.errors import ConfigError, NotFoundError
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.config.targets import parse_target
-from lexicon_pipelines.jobs.status import read_sites, site_as_json
+from lexicon_pipelines.jobs.status import read_sites
 from lexicon_pipelines.output.export import records_of
 from lexicon_pipelines.store import sites
 from lexicon_pipelines.store.datasets import DATASETS, Dataset
-from lexicon_pipelines.store.reports import SiteStatus
 from lexicon_pipelines.store.table_windows import find_rows
 
 router = APIRouter(prefix="/api/sites", tags=["sites"])
@@ -37,7 +36,7 @@ async def list_sites(service: Service, window: Paging) -> List[Site | UncrawledS
         config = await asyncio.to_thread(load_config, service.config_file) if service.config_file else None
     found = await read_sites(service.database, service.coordination, config, window=window)
     items: list[Site | UncrawledSite] = [
-        *map(_view, found.crawled),
+        *(_view(found.as_json(site)) for site in found.crawled),
         *(UncrawledSite.model_validate({"key": key, **schedule}) for key, schedule in found.not_crawled.items()),
     ]
     return List(items=sorted(items, key=lambda site: site.key), total=found.total)
@@ -75,15 +74,14 @@ async def list_rows(
     return StreamingResponse(body(), media_type="application/json")
 
 
-def _view(site: SiteStatus) -> Site:
+def _view(site: dict[str, Any]) -> Site:
     """Keep the place of the site's files out of its errors too."""
 
-    def hidden(message: str) -> str:
-        return message.replace(site.output, "OUT") if site.output else message
+    def hidden(message: str | None) -> str | None:
+        return message.replace(site["output"], "OUT") if message and site["output"] else message
 
-    shown = site_as_json(site)
-    flags = [flag | {"message": hidden(flag["message"])} for flag in shown["flags"]]
-    return Site.model_validate(shown | {"error": site.error and hidden(site.error), "flags": flags})
+    flags = [flag | {"message": hidden(flag["message"])} for flag in site["flags"]]
+    return Site(**site | {"error": hidden(site["error"]), "flags": flags})
 
 
 def _dataset(name: str) -> Dataset:

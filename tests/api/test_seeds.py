@@ -12,6 +12,7 @@ from lexicon_pipelines.store import jobs
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.models import Base
 from tests.support.api import serving_api
+from tests.support.articles import markup, paragraphs
 from tests.support.crawler import on_sqlite
 from tests.support.in_process import JobRun
 from tests.support.listings import LISTING, STORY, asked, listing
@@ -127,3 +128,28 @@ def test_a_steps_headers_are_masked_and_survive_an_edit(api, finish, site):
     assert shop["config"]["steps"][0]["headers"] == {"x-key": MASK}
     finish(api.call("PUT", f"/api/websites/{shop['id']}", {"config": shop["config"] | {"timeout": 9}, "recrawl": True}))
     assert site.requests[-1].headers["x-key"] == "k"
+
+
+@on_sqlite
+def test_a_website_has_products_and_changes_and_the_operators_watches(api, finish, lexicon, site, new_site):
+    hook = new_site()
+    hook["/hunter2"] = Reply(status=503)
+    lexicon.configure(api=API, watches=[{"name": "all", "webhook_url": hook.url("/hunter2")}])
+    config = {"products": True, "structured_data": True, "content": True, "ignore_changes": r"^\d+ people"}
+    body = {"name": "shop", "base_url": site.origin, "config": config | {"refresh": "adaptive", "max_age": 0}}
+    path = f"/api/websites/{api.call('POST', '/api/websites', body, 201)['id']}/trigger"
+    site.sitemap(["/kettle"])
+    data = '{"@type": "Product", "name": "Kettle", "offers": {"@type": "Offer", "price": 9.5, "priceCurrency": "EUR"}}'
+    for title, readers in (("Old", 17), ("New", 23)):
+        text = markup([*paragraphs("kettles"), f"{readers} people are reading this page right now."])
+        site["/kettle"] = page(title, f'<script type="application/ld+json">{data}</script>', text)
+        assert finish(api.call("POST", path, expect=202))["status"] == "completed"
+
+    [row], [offer], [change] = (
+        api.read(f"/api/sites/{site.key}/{table}")["items"] for table in ("pages", "products", "changes")
+    )
+    assert ("23 people" in row["text"], "Kettle" in row["structured_data"], offer["price"]) == (True, True, 9.5)
+    assert (change["field"], change["old"], change["new"]) == ("title", "Old", "New")
+    [watch] = api.read("/api/sites")["items"][0]["watches"]
+    assert (watch["name"], watch["undelivered"], watch["error"]) == ("all", 1, "HTTP 503")
+    assert "hunter2" not in api.get("/api/sites").text

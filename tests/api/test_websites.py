@@ -132,15 +132,6 @@ def test_a_website_takes_the_settings_of_content(api):
     assert "config.chunks: expected true, false, or keys" in api.call("PUT", path, {"config": {"chunks": 800}}, 422)
 
 
-def test_a_config_takes_rules_with_a_type(api):
-    config = {"metadata": {"price": {"selector": [".price"], "type": "number"}}}
-    assert create(api, config=config)["config"] == config
-    misspelt = {"metadata": {"price": {"selector": ".price", "tpye": "number"}}}
-    assert "config.metadata.price.tpye: unknown key; did you mean type?" in create(api, 422, config=misspelt)
-    costly = {"metadata": {"price": {"selector": ["//a[re:test(., 'x')]"], "type": "number"}}}
-    assert "no regular expression" in create(api, 422, config=costly)
-
-
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_a_website_takes_the_settings_of_changes_and_products_but_no_watches(api):
     config = {"products": True, "structured_data": True, "ignore_changes": [r"^\d+ views"], "refresh": "adaptive"}
@@ -158,3 +149,12 @@ def test_a_website_takes_the_settings_of_changes_and_products_but_no_watches(api
         ):
             assert cause in error
             assert "hunter2" not in error
+
+
+def test_a_config_takes_rules_with_a_type(api):
+    config = {"metadata": {"price": {"selector": [".price"], "type": "number"}}}
+    assert create(api, config=config)["config"] == config
+    misspelt = {"metadata": {"price": {"selector": ".price", "tpye": "number"}}}
+    assert "config.metadata.price.tpye: unknown key; did you mean type?" in create(api, 422, config=misspelt)
+    costly = {"metadata": {"price": {"selector": ["//a[re:test(., 'x')]"], "type": "number"}}}
+    assert "no regular expression" in create(api, 422, config=costly)
