@@ -27,6 +27,7 @@ _NOT_IN_FINGERPRINT = (
     "config_file",
     "has_configured_targets",
     "history_retention",
+    "changes_retention",
     "kept",
     "usual",
     "is_usual_completed",
@@ -75,6 +76,7 @@ class Plan(BaseModel):
     workers: tuple[WorkerType, ...]
     metadata_rules: dict[str, dict[str, FieldRule]]
     history_retention: float
+    changes_retention: float | None = None
     output: Annotated[Location, PlainValidator(output_folder), PlainSerializer(str, when_used="json")]
     config_file: Path | None
     public_only: bool = True  # the target itself may not be at a private address
@@ -146,6 +148,7 @@ PLAN_FORMAT = JsonFormat(
         "workers": "workers",
         "metadata_rules": "metadata_rules",
         "history_retention": "history_retention",
+        "changes_retention": "changes_retention",
         "output": "output",
         "config_file": "config_file",
         "public_only": "public_only",
