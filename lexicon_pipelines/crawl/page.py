@@ -193,7 +193,7 @@ class PageFetcher:
             raw = raw and raw.of_step(step_request.step, [name for name in values["fields"] if name not in own_fields])
             if not self._scraper.retryable_documents.isdisjoint(values.get("documents", ())):
                 digest = ""  # which makes the page due again
-        return _content(response, dict.fromkeys(self._rules.columns) | values, digest, raw)
+        return _content(response, dict.fromkeys(self._rules.columns) | values, digest, rules.extracted_by, raw)
 
     def _check_response(self, page: StoredPage, response: Response, options: RequestOptions) -> None:
         """Raise if the status or the redirects show that the response is not the page."""
@@ -299,11 +299,11 @@ def _attempt(response: Response | None, error: FetchError | None = None) -> Atte
     return Attempt(now, response.url, response.redirect_status, response.status, elapsed_ms, cache, cause)
 
 
-def _content(response: Response, values: Values, rules_digest: str, raw: RawPage | None) -> Content:
+def _content(response: Response, values: Values, rules_digest: str, extracted_by: str, raw: RawPage | None) -> Content:
     headers, described = response.headers, RAW_PAGE_FORMAT.dump(raw) if raw else None
     values = with_header_rules(values, headers)
     etag, last_modified = _validator(headers.get("etag")), _validator(headers.get("last-modified"))
-    return Content(values, response.media_type or None, etag, last_modified, rules_digest, described)
+    return Content(values, response.media_type or None, etag, last_modified, rules_digest, described, extracted_by)
 
 
 def with_header_rules(values: Values, headers: Mapping[str, str]) -> Values:

@@ -226,6 +226,7 @@ class _RawPageExtractor:
     def __init__(self, engine: Engine, pool: ExtractionPool, plan: Plan, last: Plan, outputs: list[Location]) -> None:
         self._database = engine.database
         self._pool = pool
+        self._pdf_pool = engine.pdf_pool if pool is engine.untrusted_pool else pool  # a PDF runs no selector
         self._plan = plan
         self._last = last
         self._folders = [SiteFolder(output, plan.key) for output in dict.fromkeys(outputs)]
@@ -247,7 +248,7 @@ class _RawPageExtractor:
             values: Values | ErrorPage = vars(Metadata())
         else:
             task = Task(extract_response, body, (url, raw.headers, rules.options, page.url))
-            values = await self._pool.extract(task, isolated=True)
+            values = await (self._pdf_pool if raw.suffix == ".pdf" else self._pool).extract(task, isolated=True)
         if isinstance(values, ErrorPage):
             raise ExtractionError(values.cause)
         digest = rules.digest
@@ -259,7 +260,8 @@ class _RawPageExtractor:
             is_current = page.rules_digest and raw.step_digest == request_digest(step)
             digest = digest + page.rules_digest[DIGEST_LENGTH:] if is_current else ""
         values = dict.fromkeys(page_rules.columns) | with_header_rules(values, raw.headers)
-        return Content(values, page.content_type, page.etag, page.last_modified, digest, RAW_PAGE_FORMAT.dump(raw))
+        described = RAW_PAGE_FORMAT.dump(raw)
+        return Content(values, page.content_type, page.etag, page.last_modified, digest, described, rules.extracted_by)
 
     async def _load(self, page: FetchedPage) -> tuple[bytes, RawPage] | None:
         if not page.raw_page:

@@ -2,19 +2,24 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+
+import orjson
 
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.config.rules import FieldRule, TypedRule, selectors_of
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.config.steps import Method, Step
 from lexicon_pipelines.extract.extractors import EXTRACTORS
+from lexicon_pipelines.extract.metadata import COLUMNS_WITH_RULES
 from lexicon_pipelines.extract.page import ContentOptions, ExtractOptions, Rule
+from lexicon_pipelines.store import comparison
 
 RulesByField = Mapping[str, FieldRule]
 
 # These keys of a step are in stored digests. A new one belongs there only when it differs from its default.
 _STEP_KEYS_IN_A_DIGEST = {"method", "http_method", "headers", "body", "wait_for", "fields", "documents", "required"}
+_STEP_KEYS_OF_A_REQUEST = {"method", "http_method", "headers", "body", "wait_for"}
 DIGEST_LENGTH = 16  # in a row, the digest of a step's input follows it
 
 
@@ -22,6 +27,7 @@ DIGEST_LENGTH = 16  # in a row, the digest of a step's input follows it
 class RuleSet:
     options: ExtractOptions
     digest: str  # stored with the page, which is fetched again when it changes
+    extracted_by: str  # also stored, to tell field by field whether it is the page or a rule that has changed
 
 
 class PageRules:
@@ -41,6 +47,7 @@ class PageRules:
         content = ContentOptions(settings.content_selector, settings.content_exclude, settings.max_chunk_chars)
         self._options = ExtractOptions(functions, rules, step.documents if step else (), is_json, content)
         self._path_rules = {} if is_json else path_rules
+        self._extractors = _extractors(settings, {each.name: each.version for each in running}, step)
         self._by_patterns: dict[tuple[str, ...], RuleSet] = {}
 
         # Only what differs from the defaults goes into the digest, so that a new setting makes no page due.
@@ -63,8 +70,37 @@ class PageRules:
             rules = self._options.rules
             for pattern in patterns:
                 rules += _rules(self._path_rules[pattern], "path rule")
-            self._by_patterns[patterns] = RuleSet(replace(self._options, rules=rules), _digest(rules, self._settings))
+            digests = _digest(rules, self._settings), _extracted_by(rules, self._extractors)
+            self._by_patterns[patterns] = RuleSet(replace(self._options, rules=rules), *digests)
         return self._by_patterns[patterns]
+
+
+def _extractors(settings: SiteSettings, versions: Mapping[str, int], step: Step | None) -> dict[str, list[object]]:
+    """List what, beside its rules, decides the value of each kind of field."""
+    request = step and step.model_dump_json(include=_STEP_KEYS_OF_A_REQUEST, exclude_defaults=True)
+    response = [settings.render, request or "{}"]
+    found: dict[str, list[object]] = {comparison.METADATA: [*response, versions["metadata"]]}
+    if "text" in versions:
+        found[comparison.TEXT] = [*response, versions["text"], settings.content_selector, settings.content_exclude]
+    if "products" in versions:
+        found[comparison.PRODUCTS] = [*response, versions["products"]]
+    if settings.pdf:
+        found[comparison.PDF] = []
+    if step:
+        found[comparison.OTHER_FIELDS] = [*response, step.documents]
+        found |= {f"fields.{name}": [*response, template] for name, template in step.fields.items()}
+    return found
+
+
+def _extracted_by(rules: Iterable[Rule], extractors: Mapping[str, list[object]]) -> str:
+    parts = dict(extractors)
+    for rule in rules:
+        key = rule.field if rule.field in COLUMNS_WITH_RULES else f"fields.{rule.field}"
+        # Without the defaults, so that a new attribute leaves the digests as they are.
+        stated = {each.name: str(value) for each in fields(rule) if (value := getattr(rule, each.name)) != each.default}
+        parts[key] = [*parts.get(key, parts[comparison.METADATA]), stated | {"origin": ""}]
+    digests = {key: hashlib.blake2b(orjson.dumps(part), digest_size=4).hexdigest() for key, part in parts.items()}
+    return orjson.dumps(digests).decode()
 
 
 def request_digest(step: Step) -> str:

@@ -20,6 +20,7 @@ from lexicon_pipelines.runtime.extraction_pool import ExtractionError
 from lexicon_pipelines.runtime.extraction_process import Task
 from lexicon_pipelines.sitemaps import Entry
 from lexicon_pipelines.sources import PageQueue
+from lexicon_pipelines.sources.baseline import Baseline
 from lexicon_pipelines.sources.filters import Filters, is_in_sections, pages_in_scope
 from lexicon_pipelines.sources.progress import StepProgress
 from lexicon_pipelines.sources.sitemaps import SitemapSource
@@ -70,17 +71,18 @@ class LinkSource(SitemapSource):
 
     async def add_more_batches(self, queue: PageQueue) -> bool:
         progress = await StepProgress.load(self._engine, self._crawl, STEP)
+        baseline = await Baseline.load(self._engine, self._crawl)
         if not progress.record.bookmark:
-            await self._begin(progress)
+            await self._begin(progress, baseline)
         while not progress.record.is_over:
-            await self._follow(progress)
+            await self._follow(progress, baseline)
             fetched = progress.record.bookmark["fetched"]
             if (last := await self._last_item()) <= fetched:
                 if progress.record.count <= len(self._starts):
                     await self._database.aread(steps.raise_if_all_failed, self._crawl.id, STEP)
                 if await queue.add_linked_pages(self._is_worth_checking):  # those that have lost their last link
                     return True
-                await self._end(progress)
+                await self._end(progress, baseline)
                 break
             batched = await queue.add_items(STEP, fetched)
             if batched.due:
@@ -89,7 +91,7 @@ class LinkSource(SitemapSource):
             await progress.save(bookmark=progress.record.bookmark | {"fetched": last}, unchanged=batched.fresh)
         return False
 
-    async def _begin(self, progress: StepProgress) -> None:
+    async def _begin(self, progress: StepProgress, baseline: Baseline) -> None:
         crawl = self._crawl
         for segment in await self._database.aread(sites.segment_versions, crawl.site_id):
             pages = pages_in_scope(await self._database.aread(batches.listed_pages, crawl.site_id, segment), crawl)
@@ -97,7 +99,8 @@ class LinkSource(SitemapSource):
         bookmark = {"fetched": await self._last_item(), "followed": 0, "listed": progress.record.count}
         by_start = [await self._links_of_filtered_start(start) for start in self._starts]
         linked = [url for found in await self._database.aread(row_urls, crawl.site_id, by_start) for url in found]
-        await progress.save([_item_at(1, url) for url in linked if self._accepts(url)], bookmark=bookmark)
+        items = [_item_at(1, url, is_new=baseline.is_new_link(url, 1, 0)) for url in linked if self._accepts(url)]
+        await progress.save(items, bookmark=bookmark)
 
     async def _links_of_filtered_start(self, url: str) -> tuple[str, ...]:
         """Return the links of a start page that the filters leave out, since it is still the way into the site."""
@@ -110,13 +113,13 @@ class LinkSource(SitemapSource):
                     return await self._engine.pool.extract(task)
         return ()
 
-    async def _follow(self, progress: StepProgress) -> None:
+    async def _follow(self, progress: StepProgress, baseline: Baseline) -> None:
         crawl_id, bookmark = self._crawl.id, progress.record.bookmark
         while bookmark["followed"] < bookmark["fetched"]:
             items = await self._database.aread(steps.items_after, crawl_id, STEP, bookmark["followed"], _CHUNK_SIZE)
             items = [item for item in items if item.id <= bookmark["fetched"]]
             parents = [item for item in items if item.data["depth"] < self._settings.follow_links]
-            new_items = await self._new_items(parents)
+            new_items = await self._new_items(parents, baseline)
             room = max(self._settings.max_linked_pages - (progress.record.count - bookmark["listed"]), 0)
             note = progress.record.note
             if len(new_items) > room:
@@ -140,14 +143,18 @@ class LinkSource(SitemapSource):
         accepted = await asyncio.to_thread(lambda: list(filter(self._accepts, linked)))
         return by_page, await self._database.aread(steps.unknown, self._crawl.id, STEP, accepted)
 
-    async def _new_items(self, parents: list[ItemRecord]) -> list[NewItem]:
+    async def _new_items(self, parents: list[ItemRecord], baseline: Baseline) -> list[NewItem]:
         by_page, new = await self._links_of(parents)
+        since = await self._database.aread(steps.links_known_since, list(by_page)) if new and baseline.has_links else {}
         new_items = []
         for parent in parents:
             new_links = [url for url in by_page.get(parent.page_id or 0, ()) if url in new]
             followed = self._traps.links_to_follow(parent.data["url"], new_links)
             new.difference_update(followed)
-            new_items += [_item_at(parent.data["depth"] + 1, url) for url in followed]
+            depth, known_since = parent.data["depth"] + 1, since.get(parent.page_id or 0, self._crawl.id)
+            new_items += [
+                _item_at(depth, url, is_new=baseline.is_new_link(url, depth, known_since)) for url in followed
+            ]
         return new_items
 
     def _is_worth_checking(self, url: str) -> bool:
@@ -158,7 +165,11 @@ class LinkSource(SitemapSource):
         is_own = self._fetcher.hosts.owns(urls.split(url)) and not belongs_to_cdn(url)  # stored links may have one
         return is_own and is_in_sections(url, self._sections) and self._filters.accepts(url, None)
 
-    async def _end(self, progress: StepProgress) -> None:
+    async def _end(self, progress: StepProgress, baseline: Baseline) -> None:
+        assert self._crawl.scope is not None
+        await self._report_unlisted(self._crawl.scope)
+        if progress.record.count and not progress.record.note:  # which says that it stopped at max_linked_pages
+            await baseline.add_links(self._sections)
         notes = [progress.record.note] if progress.record.note else []
         if example := progress.record.bookmark.get("too_deep"):
             depth = self._settings.follow_links
@@ -178,8 +189,8 @@ class LinkSource(SitemapSource):
         return await self._database.aread(steps.last_item, self._crawl.id, STEP)
 
 
-def _item_at(depth: int, url: str) -> NewItem:
-    return NewItem(url, {"url": url, "depth": depth}, is_page=True)
+def _item_at(depth: int, url: str, *, is_new: bool = False) -> NewItem:
+    return NewItem(url, {"url": url, "depth": depth}, is_page=True, is_new=is_new)
 
 
 class TrapDetector:

@@ -182,6 +182,7 @@ class ListingReader:
         self._is_seed = is_seed
         self._plan = step_request.values.plan
         self._paginator = Paginator(step_request)
+        self.unread: str | None = None  # the page at which the listing has broken off
 
     async def pages(self, resumed: ListingPosition | None) -> AsyncIterator[ListingResult]:
         position: ListingPosition | None = resumed or self._paginator.first()
@@ -230,5 +231,6 @@ class ListingReader:
             retryable = isinstance(error, FetchError) and is_retryable(error, self._plan.settings.retry)
             raise SiteError(f"cannot read the seed {position.url}: {error}", retryable=retryable) from None
         is_missing = isinstance(error, FetchError) and error.response and error.response.status == 404
-        report = STEPS.info if position.is_a_guess and is_missing else log.warning
+        self.unread = None if position.is_a_guess and is_missing else position.url
+        report = log.warning if self.unread else STEPS.info
         report("%s: the listing ends before %s: %s", self._plan.key, position.url, error)

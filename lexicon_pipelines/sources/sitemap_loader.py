@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -20,6 +20,7 @@ from lexicon_pipelines.net.retries import is_retryable
 from lexicon_pipelines.net.secrets import secrets_of
 from lexicon_pipelines.runtime.engine import Engine
 from lexicon_pipelines.sitemaps import Child, Entry, SitemapReader, SitemapType
+from lexicon_pipelines.sources.baseline import Baseline
 from lexicon_pipelines.sources.filters import Filters, is_in_sections
 from lexicon_pipelines.store import discovery
 from lexicon_pipelines.store.crawls import CrawlRecord
@@ -47,6 +48,15 @@ class Candidate:
     level: int = 1
     feed_page: int = 1
     previous_entries: int | None = None  # a hash of the URLs on the feed's previous page
+    parent: "Candidate | None" = None  # the index, or the feed's previous page
+
+    @property
+    def lineage(self) -> list[SitemapRecord]:
+        records, candidate = [self.record], self
+        while candidate.parent:
+            candidate = candidate.parent
+            records.append(candidate.record)
+        return records[::-1]
 
 
 @dataclass(frozen=True)
@@ -61,12 +71,13 @@ class SitemapLoader:
     def __init__(
         self, engine: Engine, crawl: CrawlRecord, fetcher: Fetcher, on_foreign_host: Callable[[], Awaitable[object]]
     ) -> None:
-        self.records: list[SitemapRecord] = []
+        self.tried: list[Candidate] = []
         self.skipped_sitemaps = False
         self.lost_entries = False
         self.had_transient_error = False
         self.pages_listed = self.pages_wanted = 0
-        self.known_sitemaps: Collection[str] = ()  # from earlier crawls
+        self.known_sitemaps: Mapping[str, str] = {}  # from earlier crawls, each with its method
+        self.baseline: Baseline | None = None
         self._engine = engine
         self._crawl = crawl
         self._fetcher = fetcher
@@ -74,6 +85,10 @@ class SitemapLoader:
         self._filters = Filters(crawl.plan)
         self._seen: set[str] = set()
         self._read_types: dict[str, str | None] = {}  # the type of each file read, by its final URL
+
+    @property
+    def records(self) -> list[SitemapRecord]:
+        return [candidate.record for candidate in self.tried]
 
     async def follow(self, candidates: Sequence[Candidate]) -> None:
         """Load sitemaps and their children. Downloads overlap, but files are read in order to keep row order stable."""
@@ -138,7 +153,7 @@ class SitemapLoader:
                 self.had_transient_error = True
         if record.error:
             log.warning("%s: sitemap %s: %s", self._crawl.plan.key, record.url, record.error)
-        self.records.append(record)
+        self.tried.append(candidate)
         await self._save(record)
         return children
 
@@ -185,7 +200,7 @@ class SitemapLoader:
         candidate.record.url_count += 1
         if self._filters.accepts_sitemap(child.url):
             record = SitemapRecord(child.url, DiscoveryMethod.INDEX)
-            children.append(Candidate(record, candidate.sections, level=candidate.level + 1))
+            children.append(Candidate(record, candidate.sections, level=candidate.level + 1, parent=candidate))
         else:
             self.skipped_sitemaps = True
 
@@ -194,7 +209,7 @@ class SitemapLoader:
             candidate.record.error = f"the feed has more than the limit of {MAX_FEED_PAGES} pages"
         elif self._filters.accepts_sitemap(url):
             record, number = SitemapRecord(url, DiscoveryMethod.INDEX), candidate.feed_page + 1
-            children.append(Candidate(record, candidate.sections, False, candidate.level, number, digest))
+            children.append(Candidate(record, candidate.sections, False, candidate.level, number, digest, candidate))
 
     async def _save_entries(self, candidate: Candidate, entries: list[Entry]) -> None:
         wanted = [
@@ -214,7 +229,8 @@ class SitemapLoader:
             if any(may_have_session_id(entry.url) for entry in wanted):
                 [stable] = await database.aread(row_urls, self._crawl.site_id, [[entry.url for entry in wanted]])
                 wanted = [replace(entry, url=url) for entry, url in zip(wanted, stable, strict=True)]
-            await database.awrite(discovery.save_entries, self._crawl, process_id, wanted, record.url, is_feed)
+            is_new = self.baseline and self.baseline.for_sitemap(candidate.lineage, self.known_sitemaps)
+            await database.awrite(discovery.save_entries, self._crawl, process_id, wanted, record.url, is_feed, is_new)
 
     def _is_own(self, url: str) -> bool:
         hosts = self._fetcher.hosts

@@ -17,6 +17,7 @@ from lexicon_pipelines.net.messages import FetchError, RefusedError
 from lexicon_pipelines.runtime.engine import Engine
 from lexicon_pipelines.sitemaps import SitemapType
 from lexicon_pipelines.sources import UrlSource
+from lexicon_pipelines.sources.baseline import Baseline
 from lexicon_pipelines.sources.filters import Filters
 from lexicon_pipelines.sources.sitemap_loader import FEEDS, Candidate, SitemapLoader
 from lexicon_pipelines.store import discovery, sitemap_queue, sites
@@ -48,6 +49,7 @@ class SitemapSource(UrlSource):
         named = [target for target in targets if target.is_named_like_a_sitemap]
         known = await self._database.aread(sitemap_queue.methods, self._crawl.site_id)
         self._loader.known_sitemaps = known
+        self._loader.baseline = baseline = await Baseline.load(self._engine, self._crawl)
         if requested := self._crawl.plan.options.sitemaps:
             sections = ["/" if target in named else target.section for target in targets]
             candidates = [self._known_candidate(url, known[url], sections) for url in requested if url in known]
@@ -65,6 +67,8 @@ class SitemapSource(UrlSource):
         starts = await self._starts_for(pages)
         if not self._loader.pages_wanted:
             self._warn_of_filters(sections)
+        if self._loader.pages_listed:
+            await baseline.add_sitemaps(sections, [(each.lineage, each.sections) for each in self._loader.tried])
         # A robots.txt that the server refuses to send may name sitemaps that were not found without it.
         may_miss = (await self._fetcher.robots(self._origin)).is_withheld and DiscoveryMethod.ROBOTS in known.values()
         await self._finish([] if self._loader.skipped_sitemaps else sections, starts, saw_all=not may_miss)
@@ -177,6 +181,7 @@ class SitemapSource(UrlSource):
 
     async def _finish(self, sections: list[str], starts: list[str], *, saw_all: bool = True) -> None:
         crawl, database, loader = self._crawl, self._engine.database, self._loader
+        is_whole = False
         if "/" in sections and saw_all:
             await database.awrite(discovery.drop_unseen_sitemaps, crawl)
             # A feed shows only the newest pages, so it cannot tell that the others are gone.
@@ -184,9 +189,18 @@ class SitemapSource(UrlSource):
             if read_a_sitemap and not loader.lost_entries and not Filters(crawl.plan).filters_pages:
                 for segment in await database.aread(sites.segment_versions, crawl.site_id):
                     await database.awrite(discovery.unlist_unseen, crawl, self._engine.heartbeat.id, segment)
+                is_whole = loader.pages_listed > 0
         hosts = self._fetcher.hosts
-        scope = CrawlScope(self._origin, self._fetcher.private, sorted(hosts.moved_to), sections, crawl.id, starts)
+        private, moved_to = self._fetcher.private, sorted(hosts.moved_to)
+        scope = CrawlScope(self._origin, private, moved_to, sections, crawl.id, starts, is_whole)
+        if not self.discovers_while_fetching:
+            await self._report_unlisted(scope)
         await database.awrite(discovery.finish_discovery, crawl, self._engine.heartbeat.id, scope)
+
+    async def _report_unlisted(self, scope: CrawlScope) -> None:
+        arguments = self._crawl, self._engine.heartbeat.id, scope.found_in
+        while scope.is_whole and await self._database.awrite(discovery.report_unlisted, *arguments):
+            pass
 
 
 def _named(**filters: Sequence[str]) -> list[str]:

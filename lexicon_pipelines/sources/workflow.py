@@ -13,6 +13,7 @@ from lexicon_pipelines.config.targets import parse_target
 from lexicon_pipelines.net.fetcher import Fetcher
 from lexicon_pipelines.runtime.engine import Engine
 from lexicon_pipelines.sources import PageQueue, RunWorkers, UrlSource
+from lexicon_pipelines.sources.baseline import Baseline, steps_before
 from lexicon_pipelines.sources.filters import Filters
 from lexicon_pipelines.sources.listings import POSITION_FORMAT, ListingPosition, ListingReader
 from lexicon_pipelines.sources.progress import StepProgress, run_with_timeout
@@ -124,6 +125,8 @@ class WorkflowSource(UrlSource):
                         await self._read_listing(step, reader, resumed, progress, item)
                     except UrlError as error:
                         self._note_bad_input(step, error)
+                    if reader.unread:
+                        bookmark["unread"] = [*bookmark.get("unread", ()), reader.unread][: steps.MAX_UNREAD_URLS]
                 await progress.save(bookmark=bookmark | {"input": item.id})
 
     async def _read_listing(
@@ -148,7 +151,10 @@ class WorkflowSource(UrlSource):
         return complete
 
     async def _add_pages(self, step: Step, values: TemplateValues, progress: StepProgress) -> None:
-        filters = Filters(self._plan)
+        filters, baseline = Filters(self._plan), await Baseline.load(self._engine, self._crawl)
+        earlier = [each.name for each in steps_before(step, self._plan)]
+        unread = await self._database.aread(steps.unread_urls, self._crawl.id, earlier)
+        is_new = baseline.for_step(step, unread)
         async for inputs in self._inputs(step, progress):
             step_requests = (StepRequest(step, values, item.data) for item in inputs)
             wanted = [step_request for step_request in step_requests if step_request.is_wanted]
@@ -163,12 +169,18 @@ class WorkflowSource(UrlSource):
                 found.append((url, dict(step_request.item)))
             if input_of(step, self._plan.steps):  # an id in the seed is the user's own
                 found = await self._without_session_ids(found)
-            new_items = [NewItem(url, data, is_page=True) for url, data in found if filters.accepts(url, None)]
+            new_items = [
+                NewItem(url, data, is_page=True, is_new=is_new(url))
+                for url, data in found
+                if filters.accepts(url, None)
+            ]
             before, had_input = progress.record.count, progress.record.bookmark.get("had_input") or bool(wanted)
             await progress.save(new_items, bookmark={"input": inputs[-1].id, "had_input": had_input})
             if step.body is not None and (merged := len(new_items) - (progress.record.count - before)):
                 key, advice = self._plan.key, "put something of the input into `url`, since a URL has one row"
                 log.warning("%s: %d inputs have the URL of another, and are left out; %s", key, merged, advice)
+        if progress.record.count:
+            await baseline.add_step(step, unread)
 
     async def _without_session_ids(self, pages: list[tuple[str, ItemData]]) -> list[tuple[str, ItemData]]:
         """Take the ids that came with the inputs out of the pages' URLs. One that only the step's `url` has stays."""

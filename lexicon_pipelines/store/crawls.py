@@ -25,6 +25,7 @@ class CrawlScope:
     sections: list[str]  # rows below these paths are covered, as are all that the discovery found
     found_in: int  # the id of the crawl that did the discovery
     starts: list[str] = field(default_factory=list)  # the pages from which links are followed, or a workflow's seed
+    is_whole: bool = False  # the discovery read all the site's sitemaps, and they were not empty
 
 
 SCOPE_FORMAT = JsonFormat(
@@ -36,6 +37,7 @@ SCOPE_FORMAT = JsonFormat(
         "sections": "sections",
         "found_in": "found_in",
         "starts": "starts",
+        "is_whole": "is_whole",
     },
 )
 

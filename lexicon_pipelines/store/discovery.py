@@ -1,17 +1,18 @@
 """Stores what discovery finds: sitemap files, and the pages that they list."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.sitemaps import Entry
 from lexicon_pipelines.store import crawls, duplicates, leases, sites, statements
-from lexicon_pipelines.store.changes import PageUpdate, record_change
+from lexicon_pipelines.store.changes import COMPARED, PageUpdate, record_change
+from lexicon_pipelines.store.comparison import Comparison
 from lexicon_pipelines.store.crawls import CrawlRecord, CrawlScope
 from lexicon_pipelines.store.models import CrawlRow, PageRow, SitemapRow, SiteRow
 from lexicon_pipelines.store.statements import CRAWL, MANY, SEGMENT, SITE
@@ -19,6 +20,7 @@ from lexicon_pipelines.store.states import DiscoveryMethod, PageStatus, Phase, R
 
 SEGMENT_ROWS = 10_000
 
+_REPORTS_PER_TRANSACTION = 5000
 _NEVER = datetime.min.replace(tzinfo=UTC)
 _SITEMAP_COLUMNS = ("lastmod", "changefreq", "priority", "sitemap_url")
 _KNOWN = (
@@ -48,6 +50,14 @@ _UNSEEN = select(PageRow.id, PageRow.segment, PageRow.listed).where(
     PageRow.listed,
     ~PageRow.only_in_feeds,
 )
+_EMPTY_SITEMAPS = select(SitemapRow.url).where(SitemapRow.site_id == SITE, SitemapRow.url_count == 0)
+_UNREPORTED = (
+    COMPARED.where(PageRow.site_id == SITE, PageRow.unlisted_in.is_not(None))
+    .where((PageRow.unlisted_in < CRAWL) | func.coalesce(PageRow.sitemap_url, "").not_in(_EMPTY_SITEMAPS))
+    .order_by(PageRow.unlisted_in, PageRow.id)
+    .limit(_REPORTS_PER_TRANSACTION)
+)
+_COMPARED_BY_ID = COMPARED.where(PageRow.id.in_(MANY))
 _ADD_TO_PAGE_COUNT = (
     update(SiteRow)
     .where(SiteRow.id == SITE)
@@ -101,8 +111,12 @@ def save_entries(
     entries: Sequence[Entry],
     sitemap: str | None,
     is_feed: bool,
+    is_new: Callable[[Entry], bool] | None = None,
 ) -> None:
-    """Add a pending row for each new URL, and update the sitemap columns of the others."""
+    """Add a pending row for each unknown URL, and update the sitemap columns of the others.
+
+    `is_new` tells a page that the site has added from one of the baseline.
+    """
     moment = sites.tick(connection, crawl.site_id)
     leases.require(connection, crawl.site_id, Role.PLANNER, process_id)
     best: dict[bytes, Entry] = {}
@@ -121,15 +135,24 @@ def save_entries(
     if unchanged_ids:
         connection.execute(_UPDATE_BY_IDS, {"many": unchanged_ids, "seen_in": crawl.id})
     new = [{"url": entry.url, "url_hash": digest, **_values_of(entry, sitemap)} for digest, entry in best.items()]
+    if is_new:
+        new = [row | {"is_new": is_new(entry)} for row, entry in zip(new, best.values(), strict=True)]
     updates += _new_pages(connection, crawl, new, moment, only_in_feeds=is_feed)
     _record(connection, crawl, updates, moment)
     crawls.count(connection, crawl.id, {"found": len(best) + sum(row.seen_in != crawl.id for row in known)})
 
 
 def save_links(
-    connection: Connection, crawl: CrawlRecord, urls_by_hash: Mapping[bytes, str], moment: datetime
+    connection: Connection,
+    crawl: CrawlRecord,
+    urls_by_hash: Mapping[bytes, str],
+    added: Container[bytes],
+    moment: datetime,
 ) -> dict[bytes, int]:
-    """Add a row for each URL that has none, and return the rows' ids. Both are keyed by `url_hash`."""
+    """Add a row for each URL that has none, and return the rows' ids. Both are keyed by `url_hash`.
+
+    Those in `added` are not of the baseline.
+    """
     of_these = (PageRow.site_id == crawl.site_id, PageRow.url_hash.in_(urls_by_hash))
     known = connection.execute(_KNOWN, {"site": crawl.site_id, "many": list(urls_by_hash)}).all()
     linked = {"only_in_feeds": True, "only_in_links": True}
@@ -137,7 +160,11 @@ def save_links(
     if crawl.plan.steps:  # an earlier step may have scraped them in another way
         connection.execute(update(PageRow).where(*of_these, PageRow.settled_in == crawl.id).values(settled_in=None))
     stored = {row.url_hash for row in known}
-    new = [{"url": url, "url_hash": digest} for digest, url in urls_by_hash.items() if digest not in stored]
+    new = [
+        {"url": url, "url_hash": digest, "is_new": digest in added}
+        for digest, url in urls_by_hash.items()
+        if digest not in stored
+    ]
     _record(connection, crawl, updates + _new_pages(connection, crawl, new, moment, **linked), moment)
     found = len(new) + sum(bool(crawl.plan.steps) or row.only_in_links or not row.listed for row in known)
     crawls.count(connection, crawl.id, {"found": found})
@@ -150,8 +177,23 @@ def unlist_unseen(connection: Connection, crawl: CrawlRecord, process_id: str, s
     leases.require(connection, crawl.site_id, Role.PLANNER, process_id)
     unseen = connection.execute(_UNSEEN, {"site": crawl.site_id, "of_segment": segment, "crawl": crawl.id}).all()
     if unseen:
-        _record(connection, crawl, [PageUpdate(row, {"listed": False}) for row in unseen], moment)
+        updates = [PageUpdate(row, {"listed": False, "unlisted_in": crawl.id}) for row in unseen]
+        _record(connection, crawl, updates, moment)
         crawls.count(connection, crawl.id, {"gone": len(unseen)})
+
+
+def report_unlisted(connection: Connection, crawl: CrawlRecord, process_id: str, found_in: int) -> bool:
+    """Tell the history of some unlisted pages, and return whether there may be more.
+
+    This is apart from unlisting them, since a link may yet lead to one, and an empty sitemap may be an outage. Its
+    pages wait for the discovery after `found_in`. A page that is listed again before that has never gone.
+    """
+    moment = sites.tick(connection, crawl.site_id)
+    leases.require(connection, crawl.site_id, Role.PLANNER, process_id)
+    rows = connection.execute(_UNREPORTED, {"site": crawl.site_id, "crawl": found_in}).all()
+    updates = [PageUpdate(row, {"unlisted_in": None}, shows_in_files=False) for row in rows]
+    record_change(connection, crawl.site_id, updates, moment, Comparison())
+    return len(rows) == _REPORTS_PER_TRANSACTION
 
 
 def finish_discovery(connection: Connection, crawl: CrawlRecord, process_id: str, scope: CrawlScope) -> None:
@@ -161,9 +203,15 @@ def finish_discovery(connection: Connection, crawl: CrawlRecord, process_id: str
 
 
 def _record(connection: Connection, crawl: CrawlRecord, updates: list[PageUpdate], moment: datetime) -> None:
+    relisted = {update.before.id: update.values for update in updates if update.before and not update.before.listed}
+    if relisted:  # only these need all that the history compares
+        updates = [update for update in updates if not update.before or update.before.listed]
+        rows = connection.execute(_COMPARED_BY_ID.order_by(PageRow.id), {"many": list(relisted)})
+        returned = [PageUpdate(row, relisted[row.id] | {"unlisted_in": None}) for row in rows]
+        record_change(connection, crawl.site_id, returned, moment, Comparison())
     changes = record_change(connection, crawl.site_id, updates, moment)
-    relisted = [update.before.id for update, changed in zip(updates, changes, strict=True) if "listed" in changed]
-    duplicates.queue_checks(connection, relisted)
+    unlisted = [update.before.id for update, changed in zip(updates, changes, strict=True) if "listed" in changed]
+    duplicates.queue_checks(connection, [*relisted, *unlisted])
 
 
 def _new_pages(

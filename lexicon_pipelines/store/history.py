@@ -1,14 +1,14 @@
 """Stores the change history, which is the table `changes`."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from lexicon_pipelines.store import statements
 from lexicon_pipelines.store.models import ChangeRow, SiteRow
-from lexicon_pipelines.store.statements import SITE
+from lexicon_pipelines.store.statements import SITE, now
 from lexicon_pipelines.store.states import ChangeKind
 
 _TAKE_IDS = (
@@ -39,3 +39,16 @@ def add(connection: Connection, site_id: int, changes: Sequence[NewChange], mome
             for change_id, change in enumerate(changes, last - len(changes) + 1)
         ]
         statements.insert_many(connection, ChangeRow, rows)
+
+
+def prune(connection: Connection, site_id: int, retention: float | None, limit: int = 10_000) -> bool:
+    """Delete some of the rows that are past the retention, lowest ids first, and return whether there may be more."""
+    if retention is None:
+        return False
+    of_site = ChangeRow.site_id == site_id
+    oldest = select(ChangeRow.change_id, ChangeRow.changed_at).where(of_site).order_by(ChangeRow.change_id)
+    first, cutoff = oldest.limit(limit).subquery(), now(connection) - timedelta(seconds=retention)
+    last = connection.scalar(select(func.max(first.c.change_id)).where(first.c.changed_at < cutoff))
+    if last is None:
+        return False
+    return connection.execute(delete(ChangeRow).where(of_site, ChangeRow.change_id <= last)).rowcount == limit

@@ -23,6 +23,7 @@ from sqlalchemy import (
     UniqueConstraint,
     case,
     false,
+    text,
     true,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
@@ -31,6 +32,7 @@ from lexicon_pipelines.base.errors import ErrorKind
 
 BigId = BigInteger().with_variant(Integer, "sqlite")  # only INTEGER makes SQLite number the rows
 Json = JSON(none_as_null=True)
+_IS_UNREPORTED = text("unlisted_in IS NOT NULL")
 
 
 class UtcTime(TypeDecorator[datetime]):
@@ -128,6 +130,7 @@ class SiteRow(Base):
     stale_since: Mapped[dt.datetime | None]  # see sites.mark_stale
     is_unchecked: Mapped[bool] = mapped_column(default=False, server_default=true())  # see flags.unchecked_sites
     last_change_id: Mapped[int] = mapped_column(BigInteger, server_default="0")
+    coverage: Mapped[dict[str, Any] | None]  # what its discoveries have seen; see sources/baseline.py
 
 
 class OutputRow(Base):
@@ -217,7 +220,11 @@ class PageRow(Base):
 
     __tablename__ = "lexicon_pages"
     # A URL can be longer than PostgreSQL's index entries, so its hash stands in for it.
-    __table_args__ = (UniqueConstraint("site_id", "url_hash"), Index(None, "site_id", "segment"))
+    __table_args__ = (
+        UniqueConstraint("site_id", "url_hash"),
+        Index(None, "site_id", "segment"),
+        Index(None, "site_id", "unlisted_in", sqlite_where=_IS_UNREPORTED, postgresql_where=_IS_UNREPORTED),
+    )
 
     id: Mapped[LongId]
     site_id: Mapped[SiteId]
@@ -281,10 +288,17 @@ class PageRow(Base):
     text_digest: Mapped[bytes | None]  # the text itself is in a table of its own
     markdown_digest: Mapped[bytes | None]
     text_bytes: Mapped[int | None]  # of the text and the Markdown
+    # For the change history.
+    is_new: Mapped[bool | None]  # it is not of the baseline, so its first successful fetch is reported
+    unlisted_in: Mapped[int | None]  # the crawl that unlisted it, until the history has that; see discovery.py
+    last_good_url: Mapped[str | None]  # the `final_url` that a failure has overwritten
+    extracted_by: Mapped[str | None]  # see comparison.py
+    products_digest: Mapped[bytes | None]  # null while `products` is off
 
 
+MISSING_STATUSES = (404, 410)
 # An outage or a bot wall neither makes a page go, nor brings it back.
-_MISSING = PageRow.http_status.in_((404, 410)) | (PageRow.error_kind == ErrorKind.SOFT_404) | PageRow.was_missing
+_MISSING = PageRow.http_status.in_(MISSING_STATUSES) | (PageRow.error_kind == ErrorKind.SOFT_404) | PageRow.was_missing
 IS_MISSING = case((_MISSING, True), else_=False)
 IS_GONE = case((~PageRow.listed | _MISSING, True), else_=False)
 
@@ -393,6 +407,7 @@ class LinksRow(Base):
 
     page_id: Mapped[int] = mapped_column(BigId, ForeignKey("lexicon_pages.id", ondelete="CASCADE"), primary_key=True)
     packed: Mapped[bytes]
+    first_in: Mapped[int | None]  # the crawl that first stored the page's links
 
 
 class TextRow(Base):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from lexicon_pipelines.base.errors import ErrorKind
 from lexicon_pipelines.base.session_ids import without_session_id
@@ -15,19 +15,24 @@ from lexicon_pipelines.extract.published import RELATIVE_DATE
 from lexicon_pipelines.extract.simhash import MainText
 from lexicon_pipelines.store import batches, crawls, datasets, duplicates, rule_matches, sites, statements, steps
 from lexicon_pipelines.store.batches import StoredPage
-from lexicon_pipelines.store.changes import EXTRACTED_COLUMNS, Change, PageUpdate, extracted_values, record_change
+from lexicon_pipelines.store.changes import (
+    COMPARED,
+    Change,
+    PageUpdate,
+    extracted_values,
+    products_digest,
+    record_change,
+)
+from lexicon_pipelines.store.comparison import Comparison, with_relative_date
 from lexicon_pipelines.store.crawls import CrawlRecord
-from lexicon_pipelines.store.models import IS_MISSING, FetchRow, PageRow, WorkerRow
+from lexicon_pipelines.store.models import FetchRow, PageRow, WorkerRow
 from lexicon_pipelines.store.statements import MANY
 from lexicon_pipelines.store.states import PageStatus
 
 _OFTEN_TAKEN_BACK = (ErrorKind.HTTP, ErrorKind.SOFT_404, ErrorKind.LOGIN)
-_STORED = select(
-    *(PageRow.url, PageRow.url_hash),
-    *(PageRow.id, PageRow.segment, PageRow.status, PageRow.error, PageRow.settled_in, PageRow.text_digest),
-    *(getattr(PageRow, name) for name in ("added_columns", "columns_from_rules", *EXTRACTED_COLUMNS)),
-    IS_MISSING.label("is_missing"),
-).where(PageRow.id.in_(MANY))
+_STORED = COMPARED.add_columns(PageRow.error, PageRow.settled_in, PageRow.columns_from_rules).where(
+    PageRow.id.in_(MANY)
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +58,7 @@ class Content:
     last_modified: str | None
     rules_digest: str
     raw_page: dict[str, Any] | None = None  # describes the file that `store_html` has kept
+    extracted_by: str = "{}"  # see comparison.py
 
     @property
     def main_text(self) -> MainText | None:
@@ -95,7 +101,9 @@ def save(
     results = [(token, r) for token, r in results if token in workers and stored[r.page.id].settled_in != crawl.id]
 
     updates = [_update(result, stored[result.page.id], crawl.id) for _, result in results]
-    changes = _save_pages(connection, crawl, [result for _, result in results], updates, moment)
+    changes = _save_pages(
+        connection, crawl, [result for _, result in results], updates, moment, Comparison.of(crawl.plan)
+    )
 
     counts: Counter[str] = Counter()
     pages_by_worker: Counter[str] = Counter()
@@ -123,17 +131,27 @@ def save_contents(connection: Connection, crawl: CrawlRecord, contents: Sequence
     stored = {row.id: row for row in connection.execute(_STORED, {"many": [page.id for page, _ in contents]}).all()}
     results = [PageResult(page, PageStatus(page.status), content=content) for page, content in contents]
     updates = [
-        PageUpdate(stored[page.id], _content_columns(content, stored[page.id]) | {"fetched_at": page.fetched_at})
+        PageUpdate(
+            stored[page.id],
+            _content_columns(content, stored[page.id]) | {"fetched_at": page.fetched_at},
+            extracted=content.values,
+        )
         for page, content in contents
     ]
-    return sum(map(bool, _save_pages(connection, crawl, results, updates, moment)))
+    comparison = Comparison.of(crawl.plan, is_reextraction=True)
+    return sum(map(bool, _save_pages(connection, crawl, results, updates, moment, comparison)))
 
 
 def _save_pages(
-    connection: Connection, crawl: CrawlRecord, results: list[PageResult], updates: list[PageUpdate], moment: datetime
+    connection: Connection,
+    crawl: CrawlRecord,
+    results: list[PageResult],
+    updates: list[PageUpdate],
+    moment: datetime,
+    comparison: Comparison,
 ) -> list[dict[str, Change]]:
     """Write the pages' rows, with their texts and their rows in other tables. Return the changes of each."""
-    changes = record_change(connection, crawl.site_id, updates, moment)
+    changes = record_change(connection, crawl.site_id, updates, moment, comparison)
     new_texts, to_check = {}, []
     for result, update, changed in zip(results, updates, changes, strict=True):
         if (content := result.content) and ("text_digest" in changed or _has_new_form(update)):
@@ -147,7 +165,9 @@ def _save_pages(
     if extracted := {result.page.id: result.content.values for result in results if result.content}:
         datasets.replace_rows(connection, extracted)
         if crawl.plan.follows_links:
-            steps.save_links(connection, {page: found.get("links_to_follow", ()) for page, found in extracted.items()})
+            steps.save_links(
+                connection, crawl.id, {page: found.get("links_to_follow", ()) for page, found in extracted.items()}
+            )
     return changes
 
 
@@ -160,6 +180,8 @@ def _update(result: PageResult, before: Any, crawl_id: int) -> PageUpdate:
     values |= {"status": result.status, "error": result.error, "error_kind": result.error_kind, "settled_in": crawl_id}
     if before.is_missing:
         values["was_missing"] = result.status is not PageStatus.DONE
+    if result.status is not PageStatus.DONE and before.status == PageStatus.DONE:
+        values["last_good_url"] = before.final_url
     if result.attempts:
         last = result.attempts[-1]
         final_url = last.final_url
@@ -179,7 +201,8 @@ def _update(result: PageResult, before: Any, crawl_id: int) -> PageUpdate:
             values |= {"etag": None, "last_modified": None}
     if result.content:
         values |= _content_columns(result.content, before)
-    return PageUpdate(before, values, shows_in_files=bool(result.attempts) or result.error != before.error)
+    shows_in_files = bool(result.attempts) or result.error != before.error
+    return PageUpdate(before, values, shows_in_files, result.content.values if result.content else None)
 
 
 def _content_columns(content: Content, before: Any) -> dict[str, Any]:
@@ -189,10 +212,15 @@ def _content_columns(content: Content, before: Any) -> dict[str, Any]:
         "last_modified": content.last_modified,
         "rules_digest": content.rules_digest,
         "raw_page": content.raw_page,
+        "extracted_by": content.extracted_by,
         "columns_from_rules": rule_matches.columns_from_rules(content.values),
     }
-    if content.values.get("sources", {}).get("date") == RELATIVE_DATE and before.date:
-        values |= {"date": before.date, "published_at": before.published_at}  # an age only gets vaguer
+    if content.values.get("sources", {}).get("date") == RELATIVE_DATE:
+        values["extracted_by"] = with_relative_date(content.extracted_by)
+        if before.date:
+            values |= {"date": before.date, "published_at": before.published_at}  # an age only gets vaguer
+    if (products := content.values.get("products")) is not None or before.products_digest:
+        values["products_digest"] = None if products is None else products_digest(products)
     if content.main_text or before.text_digest:
         values |= duplicates.text_columns(content.main_text, content.markdown)
     return values

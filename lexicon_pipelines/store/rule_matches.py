@@ -30,7 +30,7 @@ def columns_from_rules(values: Values) -> str | None:
 def count_misses(connection: Connection, crawl_id: int, updates: Sequence[PageUpdate]) -> None:
     """For each field, count the pages on which its rule matched last time, and those of them on which it now fails."""
     counts = None
-    for before, values, _ in updates:
+    for before, values, _, _ in updates:
         if "fields" in values and (earlier := _matched(before.fields, before.columns_from_rules)):
             counts = _misses(connection, crawl_id) if counts is None else counts
             matched = _matched(values["fields"], values["columns_from_rules"])

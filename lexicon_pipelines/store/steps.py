@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, select, update
 
 from lexicon_pipelines.base.errors import SiteError
 from lexicon_pipelines.store import crawls, discovery, leases, sites, statements
@@ -22,6 +22,7 @@ from lexicon_pipelines.store.states import PageStatus, Role, StepStatus
 ItemData = dict[str, Any]
 
 ITEMS_PER_TRANSACTION = 1000
+MAX_UNREAD_URLS = 100
 
 _RESULT_COLUMNS = ("final_url", "title", "description", "author", "language", "canonical_url", "date")
 
@@ -52,6 +53,7 @@ class NewItem:
     url: str | None
     data: ItemData
     is_page: bool = False
+    is_new: bool = False  # if the page has no row yet, the site has added it since the baseline
 
     @property
     def digest(self) -> bytes:
@@ -168,14 +170,34 @@ def drop_items(connection: Connection, crawl: CrawlRecord, limit: int = 10_000) 
     return connection.execute(delete(ItemRow).where(ItemRow.id.in_(some))).rowcount == limit
 
 
-def save_links(connection: Connection, by_page: Mapping[int, Sequence[str]]) -> None:
-    rows = [{"page_id": page, "packed": zlib.compress("\n".join(urls).encode(), 1)} for page, urls in by_page.items()]
-    statements.put(connection, LinksRow, rows, by=("page_id",))
+def save_links(connection: Connection, crawl_id: int, by_page: Mapping[int, Sequence[str]]) -> None:
+    rows = [
+        {"page_id": page, "packed": zlib.compress("\n".join(urls).encode(), 1), "first_in": crawl_id}
+        for page, urls in by_page.items()
+    ]
+    statements.put(connection, LinksRow, rows, by=("page_id",), keep=("first_in",))
 
 
 def links_of(connection: Connection, page_ids: Collection[int]) -> dict[int, list[str]]:
     found = connection.execute(select(LinksRow.page_id, LinksRow.packed).where(LinksRow.page_id.in_(page_ids)))
     return {page_id: zlib.decompress(packed).decode().splitlines() for page_id, packed in found}
+
+
+def links_known_since(connection: Connection, page_ids: Collection[int]) -> dict[int, int]:
+    """Return the crawl that first stored each page's links. It is 0 for a new page, whose links were never hidden."""
+    since = case((PageRow.is_new, 0), else_=func.coalesce(LinksRow.first_in, 0))
+    found = select(LinksRow.page_id, since).join(PageRow).where(LinksRow.page_id.in_(page_ids))
+    return dict(connection.execute(found).all())
+
+
+def unread_urls(connection: Connection, crawl_id: int, names: Collection[str]) -> set[str]:
+    """Return some of the listings that these steps have failed to read, and of their pages that were never read."""
+    records = of_crawl(connection, crawl_id)
+    found = {url for name in names for url in records[name].bookmark.get("unread", ())}
+    pages = select(PageRow.url).join(ItemRow, ItemRow.page_id == PageRow.id)
+    pages = pages.where(ItemRow.crawl_id == crawl_id, ItemRow.step.in_(names), PageRow.rules_digest.is_(None))
+    pending_first = pages.order_by(PageRow.status != PageStatus.PENDING, PageRow.id)
+    return found | set(connection.scalars(pending_first.limit(MAX_UNREAD_URLS)))
 
 
 def _add_items(
@@ -187,7 +209,8 @@ def _add_items(
     for digest in _known(connection, crawl.id, step, new) if new else ():
         del new[digest]
     for_rows = {digest: new_item.url for digest, new_item in new.items() if new_item.is_page and new_item.url}
-    page_ids = discovery.save_links(connection, crawl, for_rows, moment) if for_rows else {}
+    added = {digest for digest in for_rows if new[digest].is_new}
+    page_ids = discovery.save_links(connection, crawl, for_rows, added, moment) if for_rows else {}
     if rows := [{"digest": digest, "page_id": page_ids.get(digest), "data": new[digest].data} for digest in new]:
         connection.execute(insert(ItemRow).values(crawl_id=crawl.id, step=step), rows)
     return len(new)

@@ -6,8 +6,28 @@ from alembic import op
 revision = "0011"
 down_revision = "0010"
 
+_COLUMNS = (
+    ("lexicon_sites", "coverage", sa.JSON(none_as_null=True)),
+    ("lexicon_pages", "is_new", sa.Boolean()),
+    ("lexicon_pages", "unlisted_in", sa.Integer()),
+    ("lexicon_pages", "last_good_url", sa.Text()),
+    ("lexicon_pages", "extracted_by", sa.Text()),
+    ("lexicon_pages", "products_digest", sa.LargeBinary()),
+    ("lexicon_links", "first_in", sa.Integer()),
+)
+
 
 def upgrade() -> None:
+    for table, name, kind in _COLUMNS:
+        op.add_column(table, sa.Column(name, kind, nullable=True))
+    is_unreported = sa.text("unlisted_in IS NOT NULL")
+    op.create_index(
+        "lexicon_pages_site_id_unlisted_in_ix",
+        "lexicon_pages",
+        ["site_id", "unlisted_in"],
+        sqlite_where=is_unreported,
+        postgresql_where=is_unreported,
+    )
     op.add_column("lexicon_sites", sa.Column("last_change_id", sa.BigInteger(), server_default="0", nullable=False))
     op.create_table(
         "lexicon_changes",
@@ -41,3 +61,6 @@ def downgrade() -> None:
     op.drop_column("lexicon_pages", "structured_data")
     op.drop_table("lexicon_changes")
     op.drop_column("lexicon_sites", "last_change_id")
+    op.drop_index("lexicon_pages_site_id_unlisted_in_ix", "lexicon_pages")
+    for table, name, _ in _COLUMNS:
+        op.drop_column(table, name)
