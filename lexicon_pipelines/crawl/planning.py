@@ -188,6 +188,7 @@ def _plan(
         workers=_workers(settings, config),
         metadata_rules=config.settings.metadata_rules,
         history_retention=config.settings.history_retention,
+        changes_retention=config.settings.changes_retention,
         output=inputs.output,
         config_file=config.file,
         public_only=inputs.is_from_api and not load(environment.config_file).settings.api.allow_private_networks,
@@ -286,6 +287,7 @@ def _config_of(plan: Plan) -> Config:
         workers=plan.workers[:-1],
         metadata_rules=plan.metadata_rules,
         history_retention=plan.history_retention,
+        changes_retention=plan.changes_retention,
     )
     return Config(plan.config_file, settings, {plan.key: list(plan.targets)} if plan.has_configured_targets else {})
 

@@ -28,7 +28,7 @@ from lexicon_pipelines.sources import UrlSource
 from lexicon_pipelines.sources.links import LinkSource
 from lexicon_pipelines.sources.sitemaps import SitemapSource
 from lexicon_pipelines.sources.workflow import WorkflowSource
-from lexicon_pipelines.store import batches, crawls, discovery, leases, reports, rule_matches, sites, steps
+from lexicon_pipelines.store import batches, crawls, discovery, history, leases, reports, rule_matches, sites, steps
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.flags import Flag
 from lexicon_pipelines.store.leases import LeaseLostError
@@ -267,6 +267,8 @@ class SiteRun:
         if Stage.WRITE not in self.stages:
             await self._database.awrite(crawls.complete, crawl.id)
         while await self._database.awrite(crawls.prune_history, crawl.site_id, crawl.plan.history_retention):
+            pass
+        while await self._database.awrite(history.prune, crawl.site_id, crawl.plan.changes_retention):
             pass
 
     async def _has_more_batches(self, crawl: CrawlRecord, source: UrlSource) -> bool:

@@ -14,7 +14,7 @@ from lexicon_pipelines.config.settings import Settings
 from lexicon_pipelines.config.values import expand
 from lexicon_pipelines.crawl.planning import CrawlRequest
 from lexicon_pipelines.net import webhooks
-from lexicon_pipelines.store import crawls, jobs, logs, sitemap_queue, sites
+from lexicon_pipelines.store import crawls, history, jobs, logs, sitemap_queue, sites
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.jobs import JobRecord
 from lexicon_pipelines.store.sitemap_queue import QueuedSitemap
@@ -57,6 +57,8 @@ def finish_sweep(connection: Connection, ids: Collection[int], site_errors: Mapp
 def prune_fetch_history(database: Database, settings: Settings) -> None:
     for site_id in database.read(sites.ids_by_key).values():
         while database.write(crawls.prune_history, site_id, settings.history_retention):
+            pass
+        while database.write(history.prune, site_id, settings.changes_retention):
             pass
 
 
