@@ -11,7 +11,9 @@ from functools import partial
 import pyarrow as pa
 
 from lexicon_pipelines.base import urls
+from lexicon_pipelines.base.session_ids import without_session_id
 from lexicon_pipelines.config.steps import Step
+from lexicon_pipelines.crawl.change_rates import CHANGES_USED, DUE_AT, ChangeRates
 from lexicon_pipelines.crawl.rules import PageRules
 from lexicon_pipelines.net.fetcher import Fetcher
 from lexicon_pipelines.net.messages import FetchError, RefusedError
@@ -42,8 +44,10 @@ _QUEUE_SCHEMA = pa.schema(
         ("fetched_at", pa.float64()),
         ("id", pa.int64()),
         ("worker", pa.int16()),
+        ("retryable", pa.bool_()),
     ]
 )
+_Rank = tuple[int, int, float]  # the first three of those columns
 
 
 class DueReason(IntEnum):
@@ -51,10 +55,12 @@ class DueReason(IntEnum):
 
     NEVER_FETCHED = 1
     CHANGED = 2
-    UNDATED = 3
-    FAILED = 4
-    MISSING = 5
-    OLD = 6
+    OVERDUE = 3  # under `refresh: adaptive`, this and the next take the place of the later ones
+    LIKELY_CHANGED = 4
+    UNDATED = 5
+    FAILED = 6
+    MISSING = 7
+    OLD = 8
 
 
 def why_due(
@@ -105,18 +111,27 @@ class Batcher:
         self._process_id = engine.heartbeat.id
         self._crawl = crawl
         self._fetcher = fetcher
+        options = crawl.plan.options  # a pass over all pages keeps its order, so that several crawls can complete it
+        self._is_adaptive = crawl.plan.settings.refresh == "adaptive" and not (options.full or options.warm)
 
     async def add_listed_pages(self) -> int:
         """Batch the listed pages that are due, and return their number."""
         database, crawl = self._database, self._crawl
         await database.awrite(batches.clear, crawl, self._process_id)
-        rules, parts, fresh = PageRules(crawl.plan.settings, crawl.plan.metadata_rules), [], 0
+        digest_of = partial(_digest, PageRules(crawl.plan.settings, crawl.plan.metadata_rules), {})
+        # Following links level by level would spend the budget before it reached a deep page that is likelier.
+        ranks_linked = self._is_adaptive and crawl.plan.follows_links and crawl.plan.options.max_pages is not None
+        parts, fresh = [], 0
         for segment in await database.aread(sites.segment_versions, crawl.site_id):
             # What an earlier link crawl left pending must not wait behind every refresh.
             pages = await database.aread(batches.listed_pages, crawl.site_id, segment, crawl.plan.follows_links)
             pages = pages_in_scope(pages, crawl)
-            parts.append(await asyncio.to_thread(_due_pages, pages, crawl, partial(_digest, rules, {})))
+            parts.append(await self._due(pages, digest_of))
             fresh += len(pages) - len(parts[-1])
+            if ranks_linked:
+                linked = pages_in_scope(await database.aread(batches.linked_pages, crawl.site_id, segment), crawl)
+                known = [p for p in linked if p.status != PageStatus.PENDING and without_session_id(p.url) == p.url]
+                parts.append(await self._due(known, digest_of, is_linked=True))
         planned = await self._add(parts, crawl.plan.options.max_pages)
         await database.awrite(batches.finish_planning, crawl, self._process_id, planned, fresh)
         return planned
@@ -130,7 +145,7 @@ class Batcher:
             step_requests = await step_requests_for(database, crawl, step, pages)
             digest_of = partial(_digest, rules, step_requests)
             worker = name if step else None
-            parts.append(await asyncio.to_thread(_due_pages, pages, crawl, digest_of, is_linked=True, worker=worker))
+            parts.append(await self._due(pages, digest_of, is_linked=True, worker=worker))
             fresh += len(pages) - len(parts[-1])
         return BatchCounts(await self._add_more(parts), fresh)
 
@@ -139,15 +154,28 @@ class Batcher:
         database, crawl = self._database, self._crawl
         digest_of = partial(_digest, PageRules(crawl.plan.settings, crawl.plan.metadata_rules), {})
 
-        def due(pages: list[StoredPage]) -> pa.Table:
-            left = [page for page in pages if page.settled_in != crawl.id and accepts(page.url)]
-            return _due_pages(left, crawl, digest_of, is_linked=True)
+        def left(pages: list[StoredPage]) -> list[StoredPage]:
+            return [page for page in pages if page.settled_in != crawl.id and accepts(page.url)]
 
         parts = []
         for segment in await database.aread(sites.segment_versions, crawl.site_id):
             pages = await database.aread(batches.linked_pages, crawl.site_id, segment)
-            parts.append(await asyncio.to_thread(due, pages))
+            parts.append(await self._due(await asyncio.to_thread(left, pages), digest_of, is_linked=True))
         return await self._add_more(parts)
+
+    async def _due(
+        self,
+        pages: list[StoredPage],
+        digest_of: Callable[[StoredPage], str],
+        *,
+        is_linked: bool = False,
+        worker: str | None = None,
+    ) -> pa.Table:
+        database, crawl, rates = self._database, self._crawl, None
+        if self._is_adaptive and (fetched := [page.id for page in pages if page.fetched_at]):
+            times = await database.aread(batches.change_times, fetched, CHANGES_USED)
+            rates = ChangeRates(times, await database.aread(batches.since_last_crawl, crawl))
+        return await asyncio.to_thread(due_pages, pages, crawl, digest_of, rates, is_linked=is_linked, worker=worker)
 
     async def _add_more(self, parts: list[pa.Table]) -> int:
         database, crawl = self._database, self._crawl
@@ -158,10 +186,11 @@ class Batcher:
         return planned
 
     async def _add(self, parts: list[pa.Table], budget: int | None) -> int:
-        queue = pa.concat_tables(parts or [_QUEUE_SCHEMA.empty_table()])
-        queue = queue.sort_by([(name, "ascending") for name in _QUEUE_SCHEMA.names])
+        queue = in_order(parts)
         if budget is not None and len(queue) > budget:
             queue = queue.slice(0, await self._count_within_budget(queue, budget))
+        if self._is_adaptive:  # they get their share of the budget, but a broken section must not hold up the rest
+            queue = queue.sort_by("retryable")
         for chunk in _chunked(_grouped(queue, self._crawl)):
             await self._database.awrite(batches.add, self._crawl, self._process_id, chunk)
         return len(queue)
@@ -185,27 +214,53 @@ def _digest(rules: PageRules, step_requests: Mapping[int | None, StepRequest], p
     return rules.for_page(page.url, page.final_url).digest + step_digest
 
 
-def _due_pages(
+def due_pages(
     pages: list[StoredPage],
     crawl: CrawlRecord,
     digest_of: Callable[[StoredPage], str],
+    rates: ChangeRates | None,
     *,
     is_linked: bool = False,
     worker: str | None = None,
 ) -> pa.Table:
+    """Return a part of the queue, with a row for each page that is due. `rates` are for `refresh: adaptive`."""
     plan = crawl.plan
     positions = {worker_type.name: position for position, worker_type in enumerate(plan.workers)}
     due = []
     for page in pages:
-        if (reason := why_due(page, crawl, digest_of, is_linked=is_linked)) is None:
+        reason = why_due(page, crawl, digest_of, is_linked=is_linked)
+        rank = _rank(page, crawl, reason) if rates is None else _adaptive_rank(page, crawl, reason, rates)
+        if rank is None:
             continue
-        priority = _DEFAULT_PRIORITY if page.priority is None else page.priority
         fetched_at = page.fetched_at.timestamp() if page.fetched_at else 0
         position = positions[worker or plan.worker_for(urls.split(page.url).path).name] if len(positions) > 1 else 0
-        by_age_alone = reason is DueReason.OLD and not (plan.options.full or plan.options.warm)
-        rank = (0, 0) if by_age_alone else (page.settled_in or 0, -priority)
-        due.append((reason.value, *rank, fetched_at, page.id, position))
+        due.append((*rank, fetched_at, page.id, position, bool(page.retryable)))
     return to_table(due, _QUEUE_SCHEMA)
+
+
+def in_order(parts: list[pa.Table]) -> pa.Table:
+    queue = pa.concat_tables(parts or [_QUEUE_SCHEMA.empty_table()])
+    return queue.sort_by([(name, "ascending") for name in _QUEUE_SCHEMA.names])
+
+
+def _rank(page: StoredPage, crawl: CrawlRecord, reason: DueReason | None) -> _Rank | None:
+    if reason is None:
+        return None
+    if reason is DueReason.OLD and not (crawl.plan.options.full or crawl.plan.options.warm):
+        return reason.value, 0, 0
+    return reason.value, page.settled_in or 0, -(_DEFAULT_PRIORITY if page.priority is None else page.priority)
+
+
+def _adaptive_rank(page: StoredPage, crawl: CrawlRecord, reason: DueReason | None, rates: ChangeRates) -> _Rank | None:
+    """Failed pages are ranked with the rest, or one 503 would put a busy page behind every page without a lastmod."""
+    if page.fetched_at is None or reason in (DueReason.NEVER_FETCHED, DueReason.CHANGED):
+        return _rank(page, crawl, reason)
+    expected = rates.expected_changes(page.id, page.fetched_at, crawl.started_at)
+    if reason is None and (page.status != PageStatus.DONE or expected < DUE_AT):
+        return None
+    if (crawl.started_at - page.fetched_at).total_seconds() >= crawl.plan.settings.max_age:
+        return DueReason.OVERDUE.value, page.settled_in or 0, -expected
+    return DueReason.LIKELY_CHANGED.value, 0, -expected
 
 
 def _grouped(queue: pa.Table, crawl: CrawlRecord) -> Iterator[tuple[str, list[int]]]:

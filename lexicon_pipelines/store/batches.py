@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import starmap
 
-from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy import Connection, bindparam, case, delete, exists, func, insert, select, update
 
 from lexicon_pipelines.store import crawls, leases, sites, statements
 from lexicon_pipelines.store.crawls import CrawlRecord
-from lexicon_pipelines.store.models import BatchRow, CrawlRow, FetchRow, LinksRow, PageRow, WorkerRow
+from lexicon_pipelines.store.models import BatchRow, ChangeRow, CrawlRow, FetchRow, LinksRow, PageRow, WorkerRow
 from lexicon_pipelines.store.statements import CRAWL, MANY, PROCESS, SEGMENT, SITE
-from lexicon_pipelines.store.states import BatchState, PageStatus, Phase, Role
+from lexicon_pipelines.store.states import BatchState, ChangeKind, PageStatus, Phase, Role
 
 
 @dataclass(slots=True)
@@ -63,6 +63,27 @@ _LINKED = _IN_SEGMENT.where(
     PageRow.only_in_links, PageRow.rules_digest.is_(None) | exists().where(LinksRow.page_id == PageRow.id)
 )
 _BY_ID = STORED_PAGES.where(PageRow.id.in_(MANY))
+# The rows of one fetch share their time, and are one change.
+_CHANGES = (
+    select(
+        PageRow.id,
+        ChangeRow.changed_at,
+        func.row_number().over(partition_by=PageRow.id, order_by=ChangeRow.changed_at.desc()).label("number"),
+    )
+    .join(ChangeRow, (ChangeRow.site_id == PageRow.site_id) & (ChangeRow.url_hash == PageRow.url_hash))
+    .where(PageRow.id.in_(MANY), ChangeRow.kind == ChangeKind.CHANGED)
+    .group_by(PageRow.id, ChangeRow.changed_at)
+    .subquery()
+)
+_LATEST_CHANGES = (
+    select(_CHANGES.c.id, _CHANGES.c.changed_at)
+    .where(_CHANGES.c.number <= bindparam("most"))
+    .order_by(_CHANGES.c.number.desc())
+)
+# A row from 1.0 has no added columns and no history. All that is known is that it has been quiet since `changed_at`.
+_HISTORY_BEGINS = select(
+    PageRow.id, case((PageRow.added_columns.is_(None), PageRow.changed_at), else_=PageRow.first_seen_at)
+).where(PageRow.id.in_(MANY))
 _ADD = insert(BatchRow)
 _CLEAR = delete(BatchRow).where(BatchRow.crawl_id == CRAWL)
 _CLAIMED = select(BatchRow.page_ids, BatchRow.losses).where(BatchRow.token == bindparam("token"))
@@ -103,6 +124,19 @@ def linked_pages(connection: Connection, site_id: int, segment: int) -> list[Sto
 def stored_pages(connection: Connection, page_ids: Sequence[int]) -> list[StoredPage]:
     found = {page.id: page for page in starmap(StoredPage, connection.execute(_BY_ID, {"many": page_ids}).all())}
     return [found[page_id] for page_id in page_ids]
+
+
+def change_times(connection: Connection, page_ids: Sequence[int], most: int) -> dict[int, list[datetime]]:
+    """Return for each page the times of its `most` latest changes, latest first, and then when its history begins."""
+    times = {page_id: [start] for page_id, start in connection.execute(_HISTORY_BEGINS, {"many": page_ids}).all()}
+    for page_id, changed_at in connection.execute(_LATEST_CHANGES, {"many": page_ids, "most": most}).all():
+        times[page_id].insert(0, changed_at)
+    return times
+
+
+def since_last_crawl(connection: Connection, crawl: CrawlRecord) -> timedelta:
+    earlier = select(CrawlRow.started_at).where(CrawlRow.site_id == crawl.site_id, CrawlRow.id < crawl.id)
+    return crawl.started_at - (connection.scalar(earlier.order_by(CrawlRow.id.desc()).limit(1)) or crawl.started_at)
 
 
 def latest_done_url(connection: Connection, site_id: int) -> str | None:
