@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
-from lexicon_pipelines.store import statements
+from lexicon_pipelines.store import statements, watches
 from lexicon_pipelines.store.models import ChangeRow, SiteRow
 from lexicon_pipelines.store.statements import SITE, now
 from lexicon_pipelines.store.states import ChangeKind
@@ -42,7 +42,10 @@ def add(connection: Connection, site_id: int, changes: Sequence[NewChange], mome
 
 
 def prune(connection: Connection, site_id: int, retention: float | None, limit: int = 10_000) -> bool:
-    """Delete some of the rows that are past the retention, lowest ids first, and return whether there may be more."""
+    """Delete some of the rows that are past the retention, lowest ids first, and return whether there may be more.
+
+    Those that a watch still waits for stay.
+    """
     if retention is None:
         return False
     of_site = ChangeRow.site_id == site_id
@@ -51,4 +54,5 @@ def prune(connection: Connection, site_id: int, retention: float | None, limit: 
     last = connection.scalar(select(func.max(first.c.change_id)).where(first.c.changed_at < cutoff))
     if last is None:
         return False
-    return connection.execute(delete(ChangeRow).where(of_site, ChangeRow.change_id <= last)).rowcount == limit
+    expired = delete(ChangeRow).where(of_site, ChangeRow.change_id <= last, watches.is_delivered(connection))
+    return connection.execute(expired).rowcount == limit
