@@ -226,7 +226,7 @@ class _RawPageExtractor:
     def __init__(self, engine: Engine, pool: ExtractionPool, plan: Plan, last: Plan, outputs: list[Location]) -> None:
         self._database = engine.database
         self._pool = pool
-        self._pdf_pool = engine.pdf_pool if pool is engine.untrusted_pool else pool  # a PDF runs no selector
+        self._pdf_pool = engine.pdf_pool
         self._plan = plan
         self._last = last
         self._folders = [SiteFolder(output, plan.key) for output in dict.fromkeys(outputs)]

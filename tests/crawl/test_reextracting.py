@@ -15,6 +15,7 @@ from lexicon_pipelines.crawl.crawler import Crawler
 from lexicon_pipelines.crawl.planning import CrawlRequest
 from lexicon_pipelines.crawl.raw_pages import recover_encoding
 from lexicon_pipelines.extract.extractors import EXTRACTORS, Extractor
+from lexicon_pipelines.runtime.extraction_pool import ExtractionPool
 from lexicon_pipelines.store import sites
 from lexicon_pipelines.store.models import PageRow
 from tests.output.s3 import s3, seaweedfs  # noqa: F401 - fixtures
@@ -306,3 +307,34 @@ def test_a_crawl_waits_for_it_and_carries_on_when_it_is_killed_at_a_page_that_ha
 
     assert pages_requested(site) == ["/endless"]
     assert dict(lexicon.rows(site)["/a"]["fields"]) == {"price": "a 9.50"}
+
+
+@on_sqlite
+def test_what_has_changed_is_in_the_history_as_reextracted(reextract, crawler, site):
+    publish(site, {"/a": article("a")})
+    crawler.configure(STORED)
+    crawler.crawl(site)
+    reextract(STORED | PRICE | {"content": True, "products": True})
+    crawler.crawl(site, full=True)
+    row = crawler.rows(site, "changes")["/a"]
+    assert (row["kind"], row["field"], row["old"], row["new"]) == ("reextracted", "fields.price", None, "a 9.50")
+
+
+@on_sqlite
+def test_a_pdf_is_read_in_the_pool_that_crawls_have_for_them(reextract, crawler, site, monkeypatch):
+    publish(site, {"/a": article("a"), "/r.pdf": pdfs.served(pdfs.pdf(pdfs.lines("The harvest was good.")))})
+    crawler.configure(STORED | {"pdf": True})
+    crawler.crawl(site)
+    bodies, run_site = [], reextracting._run_site
+
+    def with_a_spy(product, engine, *others):
+        def extract(task, **options):
+            bodies.append((task.body[:4], options))
+            return ExtractionPool.extract(engine.pdf_pool, task, **options)
+
+        engine.pdf_pool.extract = extract
+        return run_site(product, engine, *others)
+
+    monkeypatch.setattr(reextracting, "_run_site", with_a_spy)
+    assert reextract(STORED | {"pdf": True}).reextracted == 2
+    assert bodies == [(b"%PDF", {"isolated": True})]
