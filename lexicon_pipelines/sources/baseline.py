@@ -29,6 +29,7 @@ Lineage = Sequence[SitemapRecord]  # a sitemap, after the indexes that led to it
 
 _NAMED = (DiscoveryMethod.TARGET, DiscoveryMethod.MANUAL)
 _SITEMAPS, _LINKS = "sitemaps", "links"
+_ROBOTS = "robots.txt"  # counts as an index of the sitemaps that it names
 _MAX_DISCOVERIES = 20  # with different targets or filters
 _FILTER_OPTIONS = {"include", "exclude", "since"}
 _FILTER_SETTINGS = {"include", "exclude", "include_sitemaps", "exclude_sitemaps", "allowed_hosts"}
@@ -50,11 +51,11 @@ class Baseline:
 
     def for_sitemap(self, lineage: Lineage, known: Mapping[str, str]) -> Callable[[Entry], bool] | None:
         """Return a test for the new pages of a sitemap, if it can have any. `known` has each earlier one's method."""
-        root, addresses, views = lineage[0], [record.url for record in lineage], []
+        root, addresses, views = lineage[0], _addresses(lineage), []
         is_searched = root.discovery_method not in _NAMED or known.get(root.url) not in (None, *_NAMED)
         for earlier, filters in self._of(_SITEMAPS):
             was_read = not any(url in earlier.unread for url in addresses)
-            if was_read and all(map(filters.accepts_sitemap, addresses[1:])):
+            if was_read and all(filters.accepts_sitemap(child.url) for child in lineage[1:]):
                 sections = [section for url in addresses for section in earlier.named.get(url, ())]
                 views.append(([*sections, *earlier.sections] if is_searched else sections, filters))
 
@@ -65,21 +66,26 @@ class Baseline:
 
         return is_new if views else None
 
-    async def add_sitemaps(self, sections: list[str], read: Sequence[tuple[Lineage, Sequence[str]]]) -> None:
+    async def add_sitemaps(
+        self, sections: list[str], read: Sequence[tuple[Lineage, Sequence[str]]], *, has_read_robots: bool
+    ) -> None:
         """Record a discovery, given each sitemap that it has tried with the sections that it took from there."""
         named = {lineage[0].url: list(where) for lineage, where in read if lineage[0].discovery_method in _NAMED}
         found = _coverage(_SITEMAPS, self._crawl, sections)
-        failed = [lineage for lineage, _ in read if not _was_read(lineage[-1])]
+        failed = [_addresses(lineage) for lineage, _ in read if not _was_read(lineage[-1])]
+        failed += [] if has_read_robots else [[_ROBOTS]]
+        unread = {addresses[-1] for addresses in failed}
         if earlier := self._like(found):
             # One that is empty again, or breaks off again, has shown all that it has.
             shown = {each[-1].url for each, _ in read if each[-1].url_count or each[-1].status != SitemapStatus.ERROR}
-            hidden = set(earlier.unread)
-            first_tried = hidden | (named.keys() - earlier.named.keys())
-            children = {each[-1].url for each in failed if any(index.url in first_tried for index in each[:-1])}
-            children |= {each[-1].url for each in failed} & (first_tried - hidden)
-            await self._add(replace(found, named=earlier.named | named, unread=sorted((hidden - shown) | children)))
-        else:
-            await self._add(replace(found, named=named, unread=[lineage[-1].url for lineage in failed]))
+            shown |= {_ROBOTS} - unread
+            hidden, just_named = set(earlier.unread), named.keys() - earlier.named.keys()
+            # A failure hides nothing of a sitemap that was read before, or that the site has added since.
+            below_hidden = {
+                each[-1] for each in failed if hidden.intersection(each[:-1]) or just_named.intersection(each)
+            }
+            named, unread = earlier.named | named, (hidden - shown) | below_hidden
+        await self._add(replace(found, named=named, unread=sorted(unread)))
 
     @property
     def has_links(self) -> bool:
@@ -177,6 +183,10 @@ def _selection(found: Coverage) -> object:
 
 def _with(discoveries: list[Coverage], found: Coverage) -> list[Coverage]:
     return [*(each for each in discoveries if _selection(each) != _selection(found)), found][-_MAX_DISCOVERIES:]
+
+
+def _addresses(lineage: Lineage) -> list[str]:
+    return [_ROBOTS] * (lineage[0].discovery_method == DiscoveryMethod.ROBOTS) + [record.url for record in lineage]
 
 
 def _was_read(record: SitemapRecord) -> bool:

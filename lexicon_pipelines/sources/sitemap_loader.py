@@ -229,7 +229,7 @@ class SitemapLoader:
             if any(may_have_session_id(entry.url) for entry in wanted):
                 [stable] = await database.aread(row_urls, self._crawl.site_id, [[entry.url for entry in wanted]])
                 wanted = [replace(entry, url=url) for entry, url in zip(wanted, stable, strict=True)]
-            is_new = self.baseline and self.baseline.for_sitemap(candidate.lineage, self.known_sitemaps)
+            is_new = self.baseline.for_sitemap(candidate.lineage, self.known_sitemaps) if self.baseline else None
             await database.awrite(discovery.save_entries, self._crawl, process_id, wanted, record.url, is_feed, is_new)
 
     def _is_own(self, url: str) -> bool:

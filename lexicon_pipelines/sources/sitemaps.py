@@ -67,10 +67,12 @@ class SitemapSource(UrlSource):
         starts = await self._starts_for(pages)
         if not self._loader.pages_wanted:
             self._warn_of_filters(sections)
-        if self._loader.pages_listed:
-            await baseline.add_sitemaps(sections, [(each.lineage, each.sections) for each in self._loader.tried])
         # A robots.txt that the server refuses to send may name sitemaps that were not found without it.
-        may_miss = (await self._fetcher.robots(self._origin)).is_withheld and DiscoveryMethod.ROBOTS in known.values()
+        is_withheld = (await self._fetcher.robots(self._origin)).is_withheld
+        if self._loader.pages_listed:
+            tried = [(each.lineage, each.sections) for each in self._loader.tried]
+            await baseline.add_sitemaps(sections, tried, has_read_robots=not is_withheld)
+        may_miss = is_withheld and DiscoveryMethod.ROBOTS in known.values()
         await self._finish([] if self._loader.skipped_sitemaps else sections, starts, saw_all=not may_miss)
 
     def _warn_of_filters(self, sections: list[str]) -> None:

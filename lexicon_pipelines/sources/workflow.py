@@ -4,6 +4,7 @@ import logging
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from lexicon_pipelines.base.errors import SiteError, UrlError
 from lexicon_pipelines.base.logs import log_context
@@ -116,7 +117,7 @@ class WorkflowSource(UrlSource):
         async for inputs in self._inputs(step, progress):
             for item in inputs:
                 step_request, stored = StepRequest(step, values, item.data), progress.record.bookmark.get("place")
-                bookmark = progress.record.bookmark | {"place": None}
+                bookmark: dict[str, Any] = progress.record.bookmark | {"place": None}
                 if step_request.is_wanted:
                     bookmark["had_input"] = True
                     reader = ListingReader(self._fetcher, pool, step_request, is_seed=is_seed)

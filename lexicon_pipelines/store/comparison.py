@@ -89,13 +89,11 @@ class Comparison:
     def _of_content(self, old: Version, new: Version) -> Iterator[Difference]:
         before, values = old.columns, new.columns
         by_old, by_new = _extractors(before["extracted_by"]), _extractors(values["extracted_by"])
-        is_recorded, has_same_rules = (
-            before["extracted_by"] is not None,
-            before["rules_digest"] == values["rules_digest"],
-        )
+        is_recorded = before["extracted_by"] is not None
+        has_same_rules = before["rules_digest"] == values["rules_digest"]
         toggles_pdf = (PDF in by_old) != (PDF in by_new) if is_recorded else not has_same_rules
         if toggles_pdf and values["content_type"] not in _HTML_TYPES and not (before["title"] and values["title"]):
-            return
+            return  # a PDF is read for the first time, or no longer
 
         def kind_of(key: str, general: str = METADATA) -> ChangeKind:
             if is_recorded:
@@ -256,4 +254,5 @@ def _matched_items(
 
 def _replaced(old: set[Any], new: set[Any]) -> Iterator[tuple[str | None, str | None]]:
     """Pair the values that have gone with those that have come, each in rising order."""
-    return zip_longest(*(map(_as_text, sorted(values - {None})) for values in (old - new, new - old)))
+    gone, come = (map(_as_text, sorted(values - {None})) for values in (old - new, new - old))
+    return zip_longest(gone, come)

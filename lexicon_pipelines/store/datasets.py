@@ -247,7 +247,7 @@ def rows_of_part(connection: Connection, part: Part, dataset: Dataset) -> Rows:
 def still_missing(connection: Connection, site_id: int, number: int) -> Sequence[bytes]:
     """Return the URL hashes of a segment's pages that were missing, and have since failed in another way."""
     says_nothing = func.coalesce(PageRow.http_status, 0).not_in((404, 410))
-    query = select(PageRow.url_hash).where(*_IN_SEGMENT, PageRow.was_missing, says_nothing)
+    query = select(PageRow.url_hash).where(*_IN_SEGMENT, PageRow.was_missing.is_(True), says_nothing)
     return connection.scalars(query, {"site": site_id, "of_segment": number}).all()
 
 

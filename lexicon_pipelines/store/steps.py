@@ -185,7 +185,7 @@ def links_of(connection: Connection, page_ids: Collection[int]) -> dict[int, lis
 
 def links_known_since(connection: Connection, page_ids: Collection[int]) -> dict[int, int]:
     """Return the crawl that first stored each page's links. It is 0 for a new page, whose links were never hidden."""
-    since = case((PageRow.is_new, 0), else_=func.coalesce(LinksRow.first_in, 0))
+    since = case((PageRow.is_new.is_(True), 0), else_=func.coalesce(LinksRow.first_in, 0))
     found = select(LinksRow.page_id, since).join(PageRow).where(LinksRow.page_id.in_(page_ids))
     return dict(connection.execute(found).all())
 

@@ -1,14 +1,18 @@
 """What crawls write to the change history. tests/store/test_comparison.py has the rules for single values."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import orjson
 import pytest
 from sqlalchemy import select, update
 
-from lexicon_pipelines.store import history, sites
+from lexicon_pipelines.crawl import rules
+from lexicon_pipelines.crawl.writing import forget_site
+from lexicon_pipelines.store import history, sites, watches
 from lexicon_pipelines.store.database import Database
-from lexicon_pipelines.store.models import ChangeRow, PageRow, SiteRow
+from lexicon_pipelines.store.models import ChangeRow, LinksRow, PageRow, SiteRow
+from lexicon_pipelines.store.service_models import WatchCursorRow
 from tests.support.articles import paragraphs
 from tests.support.crawler import on_sqlite
 from tests.support.site import Reply, page, redirect, text
@@ -166,6 +170,23 @@ def test_only_the_field_whose_rule_has_changed_is_reextracted(crawler, site, cra
 
 
 @on_sqlite
+def test_a_new_type_or_a_new_version_of_an_extractor_is_reextracted(crawler, site, crawl, monkeypatch):
+    def shop(title, price):
+        return page(title, body=f"<main><b>{price} €</b></main>")
+
+    publish(site, {"/a": shop("Old", "1.299,00")})
+    crawler.configure({"content": True, "metadata": {"price": "b"}})
+    crawl()
+    crawler.configure({"content": True, "metadata": {"price": {"selector": "b", "type": "number"}}})
+    assert crawl(full=False) == [("/a", "reextracted", "fields.price", "1.299,00 €", "1299")]
+
+    site["/a"] = shop("New", "999,00")
+    newer = [replace(each, version=each.version + (each.name == "text")) for each in rules.EXTRACTORS]
+    monkeypatch.setattr(rules, "EXTRACTORS", newer)
+    assert [row[1:3] for row in crawl()] == [("changed", "title"), ("reextracted", "text"), ("changed", "fields.price")]
+
+
+@on_sqlite
 def test_turning_text_or_products_on_or_off_gives_no_row(crawler, site, crawl):
     publish(site, {"/story": story("A"), "/kettle": product(5)})
     for is_on in False, True, False:
@@ -236,6 +257,31 @@ def test_a_sitemap_that_was_never_read_hides_only_its_own_pages(crawler, site, c
 
 
 @on_sqlite
+def test_a_withheld_robots_txt_hides_the_sitemaps_that_it_names(site, crawl):
+    site.routes |= {f"/{name}": page("Page") for name in "abc"} | {"/robots.txt": Reply(status=403)}
+    site.sitemap(["/a"])
+    site.sitemap(["/b"], "/more.xml")
+    crawl()
+    site["/robots.txt"] = text(f"Sitemap: {site.url('/sitemap.xml')}\nSitemap: {site.url('/more.xml')}")
+    assert crawl() == []
+    site.sitemap(["/b", "/c"], "/more.xml")
+    assert crawl() == [("/c", "new")]
+
+
+@on_sqlite
+def test_sitemaps_that_were_filtered_out_join_the_baseline(crawler, site, crawl):
+    site.routes |= {f"/{name}": page("Page") for name in "abc"}
+    site.index(["/blog.xml", "/shop.xml"])
+    site.sitemap(["/a"], "/blog.xml")
+    site.sitemap(["/b"], "/shop.xml")
+    crawler.configure({"exclude_sitemaps": ["shop"]})
+    crawl()
+    crawler.configure()
+    site.sitemap(["/a", "/c"], "/blog.xml")
+    assert crawl() == [("/c", "new")]
+
+
+@on_sqlite
 def test_a_first_discovery_that_was_cut_short_is_no_baseline(crawler, site, crawl):
     site.routes |= {"/a": page("A"), "/b": page("B"), "/two.xml": Reply(delay=30)}
     site.index(["/one.xml", "/two.xml"])
@@ -299,6 +345,27 @@ def test_a_workflow_reports_new_pages_once_it_has_read_its_listing(crawler, site
     assert crawl() == []
     site["/2"] = page("List", body='<p><a href="/b">B</a><a href="/c">C</a></p>')
     assert crawl() == [("/c", "new")]
+    site.routes |= {"/2": Reply(status=503), "/a": page("Edited")}
+    assert crawl() == [("/a", "changed", "title", "Page", "Edited")]
+    site.routes |= {"/2": page("List", body='<p><a href="/b">B</a><a href="/d">D</a></p>'), "/b": Reply(status=410)}
+    site["/d"] = page("Page")
+    assert crawl() == [("/b", "gone"), ("/d", "new")]
+
+
+@on_sqlite
+def test_a_site_whose_links_were_followed_before_there_was_a_history_has_its_baseline(crawler, site, crawl, store):
+    crawler.configure({"follow_links": 1})
+    site.routes |= {"/": linking("/a"), "/a": linking("/deep"), "/deep": page("Deep"), "/added": page("Added")}
+    crawl()
+    unknown = update(PageRow).values(extracted_by=None, is_new=None), update(LinksRow).values(first_in=None)
+    store.write(
+        lambda connection: [connection.execute(each) for each in (*unknown, update(SiteRow).values(coverage=None))]
+    )
+
+    crawler.configure({"follow_links": 2})
+    site.routes |= {"/": linking("/a", "/added"), "/a": page("Edited", body='<a href="/deep">Deep</a>')}
+    assert crawl() == [("/a", "changed", "title", "Links", "Edited"), ("/added", "new")]
+    assert "/deep" in crawler.rows(site)
 
 
 def test_the_rows_of_1_0_are_the_baseline_and_had_other_extractors(site, crawl, store):
@@ -339,3 +406,34 @@ def test_a_crawl_prunes_the_oldest_rows_unless_all_are_kept(crawler, site, store
     crawler.configure()
     crawler.crawl(site)
     assert left() == [3]
+
+
+def test_pruning_spares_what_a_watch_waits_for_until_the_watch_is_abandoned(store):
+    site_id, long_ago = store.write(sites.ensure, "a.test"), datetime.now(UTC) - timedelta(31)
+    gone = [history.NewChange("https://a.test/", b"", "gone")]
+    store.write(history.add, site_id, gone, long_ago)
+    store.write(watches.register, site_id, ["all"], None)
+    store.write(history.add, site_id, gone, long_ago)
+
+    def left_after_pruning():
+        store.write(history.prune, site_id, 60)
+        return store.read(lambda connection: connection.scalars(select(ChangeRow.change_id)).all())
+
+    assert left_after_pruning() == [2]
+    store.write(lambda connection: connection.execute(update(WatchCursorRow).values(used_at=long_ago)))
+    assert left_after_pruning() == []
+
+
+def test_a_forgotten_site_has_no_history_and_gets_a_new_baseline(crawler, site, crawl, store):
+    site.fill(1)
+    crawl()
+    site.fill(2)
+    assert crawl() == [("/p/1", "new")]
+    files = crawler.output / "changes" / f"domain={site.key}"
+    assert files.exists()
+
+    forget_site(store, site.key, store.read(sites.find, site.key))
+    site.fill(3)
+    crawler.crawl(site)
+    assert store.read(lambda connection: connection.execute(select(ChangeRow)).all()) == []
+    assert not files.exists()
