@@ -24,23 +24,25 @@ from lexicon_pipelines.base.errors import ErrorKind
 from lexicon_pipelines.base.process import tune_gc
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.defs.instance import open_instance
-from lexicon_pipelines.store.datasets import DATASETS, PAGES
+from lexicon_pipelines.store.datasets import CHANGES, DATASETS, PAGES
 from tests.promises.restless import Fleet
 from tests.support.crawler import seconds_too_early
 from tests.support.installation import Installation
 from tests.support.servers import program
-from tests.support.site import Reply, redirect, text
+from tests.support.site import Reply, page, redirect, text
 
 FAULTS = int(os.environ.get("FAULTS", "5"))
 SEED = int(os.environ.get("FAULT_SEED", "1"))
 
-SETTINGS = {"chunks": True}  # of the site; they have to give rows to every table in DATASETS
-TIMES = {"response_ms", "fetched_at", "first_seen_at", "changed_at"}  # the columns in which two crawls may differ
+SETTINGS = {"chunks": True, "products": True}  # of the site; they have to give rows to every table in DATASETS
+# The columns in which two crawls may differ.
+TIMES = {"response_ms", "fetched_at", "first_seen_at", "changed_at", "change_id"}
 SECTIONS = "<main><h1>Bees</h1><p>A hive has one queen.</p><h2>Honey</h2><p>It is taken in August.</p></main>"
 
 PAGES_BETWEEN_FAULTS = 15
 PAGE_COUNT = (FAULTS + 3) * PAGES_BETWEEN_FAULTS
-LAST_PAGE = f"/p/{PAGE_COUNT - 1}"
+BASELINE_PAGES = PAGE_COUNT // 3  # these change, and the others are new
+ALLOWED_PAGES = PAGE_COUNT - 1
 SEGMENT_ROWS = max(PAGE_COUNT // 40, 50)
 PER_SECOND, BURST, CONCURRENT = 25, 5, 3
 SLOW_RESPONSE = 0.3
@@ -60,7 +62,10 @@ class Consumer:
         self.reads = 0
         self.given_up = set()  # URLs whose batch lost five workers in a row, which leaves them to the next crawl
         self.final_pages = {orjson.loads(row)["url"]: row for row in expected[PAGES.name]}
-        self._lexicon, self._site, self._expected = lexicon, site, expected
+        self._lexicon, self._site = lexicon, site
+        self._allowed = {name: rows | expected[name] for name, rows in tables(lexicon, site).items()}
+        baseline = (row for file in files_of(lexicon, site, PAGES) for row in rows_in(file, PAGES))
+        self._first_fetches = {row["url"]: row["fetched_at"] for row in baseline}
         self._commit = lexicon.output / "_commits" / f"{site.key}.json"
         self._mark = datetime.min.replace(tzinfo=UTC)
         self._versions, self._urls, self._settled, self._past_the_mark = {}, {}, {}, {}  # each by file
@@ -70,35 +75,34 @@ class Consumer:
             return
         mark = datetime.fromisoformat(orjson.loads(self._commit.read_bytes())["complete_through"])
         assert mark >= self._mark
-        is_first = not self._versions
         files = {file: dataset for dataset in DATASETS for file in files_of(self._lexicon, self._site, dataset)}
         assert files.keys() >= self._versions.keys()
         for file, dataset in files.items():
             status = file.stat()
             if self._versions.get(file) != (version := (status.st_ino, status.st_mtime_ns, status.st_size)):
                 self._versions[file] = version
-                self._read_file(file, dataset, is_first)
-        if is_first:
-            assert sorted(url for urls in self._urls.values() for url in urls) == sorted(self.final_pages)
+                self._read_file(file, dataset)
         for rows in self._past_the_mark.values():
             self.copy |= by_url(row for row in rows if row["changed_at"] <= mark)
             rows[:] = [row for row in rows if row["changed_at"] > mark]
         self._mark = mark
 
-    def _read_file(self, file, dataset, is_first):
+    def _read_file(self, file, dataset):
         rows = rows_in(file, dataset)
         self.reads += 1
-        if dataset.is_extracted:
-            assert not Counter(map(without_times, rows)) - self._expected[dataset.name]
+        if dataset.is_optional:
+            assert not Counter(map(without_times, rows)) - self._allowed[dataset.name]
         if dataset is not PAGES:
             return
-        urls = sorted(row["url"] for row in rows)
-        if is_first:
-            self._urls[file] = urls
-        assert urls == self._urls.get(file)  # so the files together still have each URL once
+        urls = {row["url"] for row in rows}
+        assert urls >= self._urls.pop(file, set())
+        assert len(urls) == len(rows)
+        assert all(map(urls.isdisjoint, self._urls.values()))  # so the files together have each URL once
+        self._urls[file] = urls
         given_up = {row["url"] for row in rows if row["error_kind"] == ErrorKind.WORKER_LOST}
         self.given_up |= given_up
-        settled = by_url(row for row in rows if row["status"] != "pending" and row["url"] not in given_up)
+        fetched = (row for row in rows if row["fetched_at"] != self._first_fetches.get(row["url"], "never"))
+        settled = by_url(row for row in fetched if row["status"] != "pending" and row["url"] not in given_up)
         assert settled == {url: self.final_pages[url] for url in settled}
         assert settled.keys() >= self._settled.get(file, set())
         self._settled[file] = set(settled)
@@ -137,23 +141,36 @@ def is_slow(request):
     return request.path.startswith(("/p/", "/moved/")) and request.arrived % 3 < 1
 
 
+def offer(price):
+    item = {"@type": "Product", "name": "Honey", "sku": "H1", "offers": {"price": price, "priceCurrency": "EUR"}}
+    return f'<script type="application/ld+json">{orjson.dumps(item).decode()}</script>'
+
+
+def publish_baseline(site):
+    paths = [f"/p/{number}" for number in range(BASELINE_PAGES)]
+    site.routes |= {path: page("Old", offer(4), SECTIONS.replace("August", "July")) for path in (*paths, "/dropped")}
+    site[paths[1]] = Reply(status=404)
+    site.sitemap({path: {"lastmod": "2024-01-01" if path == "/p/3" else "2023-01-01"} for path in (*paths, "/dropped")})
+    site["/robots.txt"] = text(f"User-agent: *\nDisallow: /p/3$\nSitemap: {site.origin}/sitemap.xml")
+
+
 def publish(site):
-    paths = site.fill(PAGE_COUNT, lastmod="2024-01-01", body=SECTIONS)
+    robots = site.routes["/robots.txt"]
+    paths = site.fill(PAGE_COUNT, lastmod="2024-01-01", head=offer(5), body=SECTIONS)
     for path in paths[7::40]:
         site[path] = Reply(status=404)
     for path in paths[9::40]:
         site[f"/moved{path}"], site[path] = site.routes[path], redirect(f"/moved{path}")
-    site["/robots.txt"] = text(f"User-agent: *\nDisallow: {paths[3]}$\nSitemap: {site.origin}/sitemap.xml")
+    site["/robots.txt"] = robots
 
 
 def slow_down(site, may_end):
-    """Return a set that gains each page when it is first requested. The last page waits for the event `may_end`."""
-    requested = set()
+    """Return a dict that gains each page when it is first requested. The last page waits for the event `may_end`."""
+    requested = {}
 
     def answer(request, reply):
-        if request.path.startswith("/p/"):
-            requested.add(request.path)
-        if request.path == LAST_PAGE:
+        is_page = request.path.startswith("/p/")
+        if is_page and requested.setdefault(request.path, len(requested) + 1) == ALLOWED_PAGES:
             may_end.wait(60)
         return replace(reply, delay=SLOW_RESPONSE * is_slow(request))
 
@@ -162,12 +179,29 @@ def slow_down(site, may_end):
     return requested
 
 
-def undisturbed_tables(site, folder):
-    with closing(Installation(folder, forks=True)) as lexicon:
-        lexicon.configure(SETTINGS | {"rate_limit": {"requests_per_minute": None, "concurrent": 10}})
-        lexicon.start("crawl", site.origin).wait(seconds=120 + FAULTS)
+def undisturbed_tables(lexicon, site, folder):
+    """Give `lexicon` its baseline, change the site, and return the tables that another installation then gets."""
+    with closing(Installation(folder, forks=True)) as other:
+        publish_baseline(site)
+        for each in lexicon, other:
+            each.configure(SETTINGS | {"rate_limit": {"requests_per_minute": None, "concurrent": 10}})
+        for command in [each.start("crawl", site.origin) for each in (lexicon, other)]:
+            command.wait(seconds=120 + FAULTS)
+        publish(site)
+        other.start("crawl", site.origin).wait(seconds=120 + FAULTS)
     site.requests.clear()
-    return tables(lexicon, site)
+    return tables(other, site)
+
+
+def changes_in_files(lexicon, site):
+    rows = (row for file in files_of(lexicon, site, CHANGES) for row in rows_in(file, CHANGES))
+    return [(row["change_id"], without_times(row)) for row in rows]
+
+
+def changes_at_webhook(hook):
+    """A sender that was killed may have left half a message."""
+    bodies = (each.body for each in hook.requests if len(each.body) == int(each.headers["Content-Length"]))
+    return [(row["change_id"], without_times(row)) for body in bodies for row in orjson.loads(body)["changes"]]
 
 
 def schedule(kinds):
@@ -251,19 +285,27 @@ def keeping_evidence(lexicon, site):
     [("kill", "freeze", *FULL_DISK, "postgresql", "redis"), ("kill", "freeze", *FULL_DISK, "kill", "freeze")],
     ids=["postgresql and redis", "sqlite"],
 )
-def test_faults_cost_no_row_and_break_no_limit(lexicon, site, tmp_path, kinds, request):
+def test_faults_cost_no_row_and_break_no_limit(lexicon, site, new_site, tmp_path, kinds, request):
     if "postgresql" in kinds:
         postgres, redis = request.getfixturevalue("postgres"), request.getfixturevalue("redis_server")
         lexicon.variables = {"LEXICON_DATABASE_URL": postgres.new_database(), "LEXICON_REDIS_URL": redis.url}
+    expected = undisturbed_tables(lexicon, site, tmp_path / "undisturbed")
+    hook = new_site()
+    hook["/hook"] = Reply()
     limit = {"requests_per_minute": 60 * PER_SECOND, "burst": BURST, "concurrent": CONCURRENT}
-    lexicon.configure(SETTINGS | {"rate_limit": limit}, workers=[{"name": "all", "batch_size": 10}], worker_timeout=4)
-    publish(site)
-    expected = undisturbed_tables(site, tmp_path / "undisturbed")
+    workers, watches = [{"name": "all", "batch_size": 10}], [{"name": "all", "webhook_url": hook.url("/hook")}]
+    lexicon.configure(SETTINGS | {"rate_limit": limit}, workers=workers, worker_timeout=4, watches=watches)
+    kinds_of_change = {(row["kind"], row["field"]) for row in map(orjson.loads, expected[CHANGES.name])}
+    assert kinds_of_change == {
+        *((kind, None) for kind in ("new", "gone", "restored")),
+        *(("changed", field) for field in ("title", "text", "final_url", "product.price")),
+    }
+    assert set(expected[CHANGES.name].values()) == {1}
     assert [name for name, rows in expected.items() if not rows] == [], "give these tables rows, through SETTINGS"
     may_end = threading.Event()
     requested, consumer = slow_down(site, may_end), Consumer(lexicon, site, expected)
-    assert len(consumer.final_pages) == expected[PAGES.name].total() == PAGE_COUNT
-    assert orjson.loads(consumer.final_pages[site.url(LAST_PAGE)])["title"] == f"Page {PAGE_COUNT - 1}"
+    assert len(consumer.final_pages) == expected[PAGES.name].total() == PAGE_COUNT + 1
+    assert orjson.loads(consumer.final_pages[site.url("/p/0")])["title"] == "Page 0"
     faults, redis_restarts = schedule(kinds), []
     planned = Counter(kind for _, kind, _ in faults)
 
@@ -293,7 +335,7 @@ def test_faults_cost_no_row_and_break_no_limit(lexicon, site, tmp_path, kinds, r
                 pytest.fail("the crawl is stuck")
             if not faults:
                 may_end.set()
-            elif (pages >= faults[0][0] or LAST_PAGE in requested) and fleet.can_be_harmed:
+            elif (pages >= faults[0][0] or pages == ALLOWED_PAGES) and fleet.can_be_harmed:
                 strike(fleet, *faults.pop(0)[1:])
                 if len(faults) % 25 == 0:
                     print(f"{FAULTS - len(faults)} faults, {pages} pages, {advanced_at - started:.0f} s", flush=True)
@@ -307,7 +349,8 @@ def test_faults_cost_no_row_and_break_no_limit(lexicon, site, tmp_path, kinds, r
         with closing(Fleet(lexicon, site, SEGMENT_ROWS, log)) as fleet:
             crawl(fleet)
             seconds, requests = time.monotonic() - started, list(site.requests)
-            if consumer.given_up:
+            left = set(changes_in_files(lexicon, site)) - set(changes_at_webhook(hook))
+            if consumer.given_up or left:
                 crawl(fleet)
 
         arrivals = [each.arrived for each in requests]
@@ -320,6 +363,7 @@ def test_faults_cost_no_row_and_break_no_limit(lexicon, site, tmp_path, kinds, r
         extra = {name: list((found[name] - rows).elements()) for name, rows in expected.items()}
         failed = {url for url, row in consumer.final_pages.items() if orjson.loads(row)["status"] == "failed"}
         missed = pages_of_later_crawls(site) - failed - consumer.given_up  # lost, although a later crawl hides that
+        recorded, delivered = changes_in_files(lexicon, site), changes_at_webhook(hook)
         figures = {
             "faults": listed(planned),
             "their effects": listed(fleet.counts),
@@ -328,6 +372,8 @@ def test_faults_cost_no_row_and_break_no_limit(lexicon, site, tmp_path, kinds, r
             "rows lost": sum(map(len, lost.values())) + len(missed),
             "rows doubled or wrong": sum(map(len, extra.values())),
             "pages left to the next crawl": len(consumer.given_up),
+            "changes left to the next crawl's message": len(left),
+            "changes sent again": len(delivered) - len(set(delivered)),
             "pages fetched again": repeats,
             "files read, all whole": consumer.reads,
             "tracebacks and unexplained exits": len(fleet.complaints),
@@ -341,6 +387,8 @@ def test_faults_cost_no_row_and_break_no_limit(lexicon, site, tmp_path, kinds, r
         print("", *(f"| {name} | {value} |" for name, value in figures.items()), sep="\n")
         assert faults == []
         assert lost == extra == {name: [] for name in expected}
+        assert [change_id for change_id, _ in recorded] == list(range(1, len(recorded) + 1))
+        assert list(dict.fromkeys(delivered)) == recorded  # each at least once, and in order
         assert missed == set()
         stale = {url for url, row in consumer.final_pages.items() if consumer.copy.get(url) != row}
         assert stale <= failed & consumer.given_up  # `changed_at` does not move from one error to another
