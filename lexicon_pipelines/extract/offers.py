@@ -86,6 +86,15 @@ def as_text(value: object) -> str | None:
     return text[:_MAX_TEXT_CHARS] if text and text.lower() not in _NO_VALUE else None
 
 
+def _is_reference(node: Entity) -> bool:
+    return node.keys() <= {"@id", "@type"}
+
+
+def _scalar(value: object) -> object:
+    """Return what is safe to compare, which deeply nested JSON is not."""
+    return None if isinstance(value, dict | list) else value
+
+
 class Graph:
     """Looks up the properties of items in any case, and follows the references between them."""
 
@@ -96,6 +105,8 @@ class Graph:
         self._lookups_left = _MAX_LOOKUPS
         nodes: list[object] = list(items)
         for node in nodes:  # which grows
+            if id(node) in self._properties:  # microdata may hold one item in many places
+                continue
             if isinstance(node, dict):
                 properties = {key.rpartition("/")[2].rpartition(":")[2].lower(): each for key, each in node.items()}
                 self._properties[id(node)] = properties
@@ -106,9 +117,10 @@ class Graph:
 
     def _index(self, node: Entity, properties: Entity) -> None:
         """Merge the nodes that share an id, unless a template has given it to different things."""
-        if isinstance(name := node.get("@id"), str) and name and node.keys() - {"@id", "@type"}:
+        if isinstance(name := node.get("@id"), str) and name and not _is_reference(node):
             first = self._properties[id(self._by_id.setdefault(name, node))]
-            if all(first.get(key, properties[key]) == properties[key] for key in ("name", "sku") if key in properties):
+            shared = [key for key in ("name", "sku") if key in first and key in properties]
+            if all(_scalar(first[key]) == _scalar(properties[key]) for key in shared):
                 first.update({key: each for key, each in properties.items() if key not in first})
 
     def values(self, node: Entity, key: str) -> list[object]:
@@ -128,7 +140,7 @@ class Graph:
 
     def _resolve(self, value: object) -> object:
         if isinstance(value, dict):
-            name = None if value.keys() - {"@id", "@type"} else value.get("@id")
+            name = value.get("@id") if _is_reference(value) else None
             return self._by_id.get(name, value) if isinstance(name, str) else value
         return self._by_id.get(value, value) if isinstance(value, str) else value
 
@@ -171,7 +183,8 @@ class OfferReader:
             members = [each for each in members if graph.values(each, "offers")]
         if members and (not offers or any(graph.values(each, "offers") for each in members) or len(offers) == 1):
             # One offer for the group holds for each variant, but a range of prices does not.
-            is_shared = len(offers) == 1 and graph.first(offers[0], "lowprice") == graph.first(offers[0], "highprice")
+            ends = {_scalar(graph.first(offer, key)) for offer in offers for key in ("lowprice", "highprice")}
+            is_shared = len(offers) == len(ends) == 1
             has_prices = is_shared or not offers or any(graph.values(each, "offers") for each in members)
             if has_prices:
                 for member in members:

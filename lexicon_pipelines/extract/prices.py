@@ -23,7 +23,8 @@ _GAP = rf"[ {BOUNDARY}]{{0,3}}"
 _NUMBER = re.compile(
     rf"(?P<whole>\d++(?:[.,'’]\d++|{BOUNDARY}?[ ]\d{{3}}(?!\d))*+)"
     rf"(?:(?:{BOUNDARY}[.,]{BOUNDARY}?|[.,]{BOUNDARY})(?P<cents>\d\d?|\d{{3}}(?:[.,]\d\d)?)(?!\d)"
-    rf"|(?<![.,]\d\d)(?:{BOUNDARY}|(?={BOUNDARY}?€)(?P<euro>{BOUNDARY}?€{BOUNDARY}?))(?P<raised>\d\d)(?![\d%]|[.,]\d| ?%)"
+    rf"|(?<![.,]\d\d)(?:{BOUNDARY}|(?={BOUNDARY}?€)(?P<euro>{BOUNDARY}?€{BOUNDARY}?))"
+    r"(?P<raised>\d\d)(?![\d%]|[.,]\d| ?%)"
     rf"|{BOUNDARY}?[.,]{BOUNDARY}?(?P<dash>[-–—]{{1,2}}))?"
 )
 _SIGN_BEFORE = re.compile(rf"({_SIGN})\.?{_GAP}\Z")

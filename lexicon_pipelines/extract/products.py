@@ -22,8 +22,9 @@ from lexicon_pipelines.extract.offers import (
     read_gtin,
 )
 from lexicon_pipelines.extract.page import Page
+from lexicon_pipelines.extract.price_roles import around_headings, is_elsewhere
 from lexicon_pipelines.extract.prices import Prices
-from lexicon_pipelines.extract.shown_product import Shown, find_shown, is_elsewhere, resemblance
+from lexicon_pipelines.extract.shown_product import Shown, find_shown, resemblance
 from lexicon_pipelines.extract.structured_data import Microdata, json_ld_items, parse
 from lexicon_pipelines.extract.text import from_html, letters
 
@@ -33,8 +34,10 @@ _PRODUCTS = frozenset(
 _PRODUCTS_WHEN_OFFERED = frozenset({"book", "audiobook", "videogame", "drug", "dietarysupplement"})
 _OFFERS = frozenset({"offer", "aggregateoffer"})
 _LISTINGS = frozenset({"collectionpage", "searchresultspage", "offercatalog", "itemlist"})
+_SUBJECTS = {"itempage": "about", "buyaction": "object"}
 _RELATIONS = ("isrelatedto", "issimilarto", "isaccessoryorsparepartfor", "isconsumablefor", "itemlistelement")
 _DESCRIPTION = ("name", "sku", "gtin", "brand", "availability", "image_url")
+_MAX_CANDIDATES = 1000
 _ALIKE = 0.7  # of a name's words are in a title
 
 _H1 = re.compile(rb"<h1[^>]{0,500}>(.{0,1000}?)</h1", re.IGNORECASE | re.DOTALL)
@@ -43,20 +46,9 @@ _ORIGIN = re.compile(r"^(?:\w+:)?//[^/?#]*")
 _HOME = re.compile(r"(?:/[a-z]{2}(?:[-_][a-z]{2})?)?(?:/(?:index|home|default)(?:\.\w+)?)?")
 _PRODUCT_TYPE = re.compile(r"(?:^|[:.])product(?:\.item)?$")
 _PRODUCT_IN_MICRODATA = re.compile(rb"\.org/(?:\w{0,10}[pP]roduct|Offer|AggregateOffer|Book|Vehicle|Car|Motorcycle)")
-# Any page that sells has one of each in its markup or its text, whatever its language.
+# Templates name their classes in English, so a page that sells has one of these whatever its language.
 _PRICE_STEMS = (b"pric", b"preis", b"prix", b"prec", b"prez", b"prij", b"pris", b"cena", b"<del", b"<s>")
-_CART_STEMS = (
-    b"cart",
-    b"basket",
-    b"to bag",
-    b"to-bag",
-    b"buy",
-    b"korb",
-    b"panier",
-    b"carr",
-    b"kosz",
-    "корзин".encode(),
-)
+_CART_STEMS = (b"cart", b"basket", b"to bag", b"to-bag", b"buy", b"korb", b"panier", b"carr", b"kosz", "корз".encode())
 
 
 def find_products(page: Page) -> list[Product]:
@@ -85,14 +77,17 @@ class _Finder:
         if _PRODUCT_IN_MICRODATA.search(self._page.utf8):
             microdata = self._page.cached(Microdata)
             declared.append(self._in_graph(Graph(microdata.items), microdata))
-        declared = [each for each in (*declared, self._in_tags()) if each]
-        if not declared and not self._may_show_one():
+        declared, tags = list(filter(None, declared)), self._in_tags()
+        if not (declared or tags or self._may_show_one()):
             return []
         names = [name for rows in declared if (name := rows[0].name)]
         shown = find_shown(self._page.cached(parse), self._page.url, names + self._declared_titles, self._prices)
+        # Publishers put a token price into the tags of articles, for the catalogues of advertisers.
+        if tags and (declared or not self._is_article or tags[0].price in shown.values):
+            declared.append(tags)
         if not declared:
             return [self._completed(shown.product, shown, is_alone=True)] if self._shows_one(shown) else []
-        rows = max(declared, key=lambda rows: max((bool(row.price), row.price is not None) for row in rows))
+        rows = _most_trusted(declared, shown)
         if len(rows) == 1:
             for other in declared:
                 if other is not rows:
@@ -142,10 +137,11 @@ class _Finder:
         offers = [node for node in (*main, *graph.items) if graph.types(node) & _OFFERS]
         offered = {id(node): (node, offer) for offer in offers for node in graph.nodes(offer, "itemoffered")}
         nodes = {id(node): node for node in (*main, *graph.items, *(node for node, _ in offered.values()))}
-        candidates = [node for node in nodes.values() if _is_product(graph, node)]
+        candidates = [node for node in nodes.values() if _is_product(graph, node)][:_MAX_CANDIDATES]
         if microdata:
+            around = around_headings(self._page.cached(parse))
             candidates, offers = (
-                [node for node in each[:MAX_PRODUCTS] if not ((at := microdata.element_of(node)) and is_elsewhere(at))]
+                [node for node in each[:MAX_PRODUCTS] if not is_elsewhere(microdata.element_of(node), around)]
                 for each in (candidates, offers)
             )
         reader = OfferReader(graph, self._page, self._prices, "microdata" if microdata else "json-ld")
@@ -252,7 +248,7 @@ class _Finder:
         first, seen = rows[0], shown.product
         is_offered = any(row.sku or row.gtin or row.availability or row.price is not None for row in rows)
         is_other_page = self._is_article or self._is_home or self._is_listing or shown.is_listing
-        is_plain = shown.is_prominent or shown.has_buy_button or (seen.price and abs(len(shown.values)) <= 2)
+        is_plain = shown.is_prominent or shown.has_buy_button or (seen.price and len(shown.values) <= 2)
         if self._shows_one(shown) if is_other_page else is_plain:
             currency = seen.currency or first.currency
             first = replace(first, price=seen.price, list_price=seen.list_price, currency=currency, source=seen.source)
@@ -281,10 +277,18 @@ class _Finder:
         return filled(row, described, ("name", "image_url"))
 
 
+def _most_trusted(declared: list[list[Product]], shown: Shown) -> list[Product]:
+    """Return the rows of the first syntax with a price. Where single prices disagree, the one that is shown wins."""
+    rows = max(declared, key=lambda rows: max((bool(row.price), row.price is not None) for row in rows))
+    if len(rows) > 1 or not shown.is_prominent:
+        return rows
+    return next((each for each in (rows, *declared) if each[0].price == shown.product.price), rows)
+
+
 def _subjects(graph: Graph, item: Entity) -> list[Entity]:
     """Return what an item says that its page is about."""
     types = graph.types(item)
-    return graph.nodes(item, "mainentity", *["about"] * ("itempage" in types), *["object"] * ("buyaction" in types))
+    return graph.nodes(item, "mainentity", *(key for kind, key in _SUBJECTS.items() if kind in types))
 
 
 def _is_product(graph: Graph, node: Entity) -> bool:
@@ -318,7 +322,7 @@ def _family(
     family = groups(best)
     for node in candidates:
         if id(best) in (found := groups(node)):
-            family = family | found
+            family |= found
     return {id(node) for node in candidates if is_twin(node) or not family.isdisjoint(groups(node))}
 
 

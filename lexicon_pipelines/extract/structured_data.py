@@ -31,11 +31,6 @@ _URL_ATTRIBUTES = {"a": "href", "area": "href", "link": "href", "object": "data"
     ("audio", "embed", "iframe", "img", "source", "track", "video"), "src"
 )
 _VALUE_ATTRIBUTES = {"data": "value", "input": "value", "meter": "value", "time": "datetime"}
-# Templates fill these with the time of the request, or with a counter.
-_VOLATILE = frozenset(
-    {"dateModified", "lastReviewed", "sdDatePublished", "priceValidUntil", "validFrom", "availabilityStarts"}
-    | {"interactionStatistic", "interactionCount", "userInteractionCount", "commentCount", "inventoryLevel"}
-)
 
 
 def find_structured_data(page: Page) -> str | None:
@@ -51,19 +46,6 @@ def find_structured_data(page: Page) -> str | None:
             kept[text] = None
             room -= len(text) + 1
     return f"[{b','.join(kept).decode()}]" if kept else None
-
-
-def are_same_items(old: str | None, new: str | None) -> bool:
-    """Compare two values of the column, apart from the properties that may differ with each request."""
-    if old == new or not (old and new):
-        return old == new
-    return _lasting(orjson.loads(old)) == _lasting(orjson.loads(new))
-
-
-def _lasting(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _lasting(each) for key, each in value.items() if key not in _VOLATILE}
-    return list(map(_lasting, value)) if isinstance(value, list) else value
 
 
 def _is_of_schema_org(item: Entity) -> bool:
@@ -120,8 +102,8 @@ class Microdata:
         if _ITEMTYPE.search(page.utf8):
             self._read(page)
 
-    def element_of(self, item: Entity) -> Element | None:
-        return self._elements.get(id(item))
+    def element_of(self, item: Entity) -> Element:
+        return self._elements[id(item)]
 
     def _read(self, page: Page) -> None:
         tree = page.cached(parse)
