@@ -21,11 +21,12 @@ _SIGN = (
 )
 _GAP = rf"[ {BOUNDARY}]{{0,3}}"
 _NUMBER = re.compile(
-    rf"(?P<whole>\d++(?:[.,'’]\d++|{BOUNDARY}?[ ]\d{{3}}(?!\d))*+)"
+    rf"(?P<after_euro>(?<=€)|(?<=€[ {BOUNDARY}]))?+(?P<whole>\d++(?:[.,'’]\d++|{BOUNDARY}?[ ]\d{{3}}(?!\d))*+)"
+    # Shops set apart the cents with their mark, the cents alone, or a dash for none.
     rf"(?:(?:{BOUNDARY}[.,]{BOUNDARY}?|[.,]{BOUNDARY})(?P<cents>\d\d?|\d{{3}}(?:[.,]\d\d)?)(?!\d)"
-    rf"|(?<![.,]\d\d)(?:{BOUNDARY}|(?={BOUNDARY}?€)(?P<euro>{BOUNDARY}?€{BOUNDARY}?))"
-    r"(?P<raised>\d\d)(?![\d%]|[.,]\d| ?%)"
-    rf"|{BOUNDARY}?[.,]{BOUNDARY}?(?P<dash>[-–—]{{1,2}}))?"
+    rf"|(?<![.,]\d\d)(?:{BOUNDARY}|(?(after_euro)(?!)|(?P<euro>{BOUNDARY}?€{BOUNDARY}?)(?!\d\d{_GAP}€)))"
+    rf"(?P<raised>\d\d)(?=\Z|[*/{BOUNDARY}]| ?{_SIGN}|(?(euro) |(?!)))(?!{BOUNDARY}?(?:%|[.,]{BOUNDARY}?\d))"
+    rf"|{BOUNDARY}?[.,]{BOUNDARY}?[-–—]{{1,2}})?"
 )
 _SIGN_BEFORE = re.compile(rf"({_SIGN})\.?{_GAP}\Z")
 _SIGN_AFTER = re.compile(rf"{_GAP}({_SIGN})")

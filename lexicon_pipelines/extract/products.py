@@ -40,7 +40,7 @@ _DESCRIPTION = ("name", "sku", "gtin", "brand", "availability", "image_url")
 _MAX_CANDIDATES = 1000
 _ALIKE = 0.7  # of a name's words are in a title
 
-_H1 = re.compile(rb"<h1[^>]{0,500}>(.{0,1000}?)</h1", re.IGNORECASE | re.DOTALL)
+_H1 = re.compile(rb"<h1[^<>]{0,500}>((?:(?!</h1).){0,1000})", re.IGNORECASE | re.DOTALL)
 _TAG = re.compile(rb"<[^<>]*>")
 _ORIGIN = re.compile(r"^(?:\w+:)?//[^/?#]*")
 _HOME = re.compile(r"(?:/[a-z]{2}(?:[-_][a-z]{2})?)?(?:/(?:index|home|default)(?:\.\w+)?)?")
@@ -83,7 +83,7 @@ class _Finder:
         names = [name for rows in declared if (name := rows[0].name)]
         shown = find_shown(self._page.cached(parse), self._page.url, names + self._declared_titles, self._prices)
         # Publishers put a token price into the tags of articles, for the catalogues of advertisers.
-        if tags and (declared or not self._is_article or tags[0].price in shown.values):
+        if tags and (declared or not self._is_article or tags[0].price == shown.product.price):
             declared.append(tags)
         if not declared:
             return [self._completed(shown.product, shown, is_alone=True)] if self._shows_one(shown) else []

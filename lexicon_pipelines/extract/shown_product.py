@@ -45,6 +45,7 @@ _INLINE = frozenset(
     {"a", "abbr", "b", "bdi", "big", "data", "del", "em", "font", "i", "ins", "label", "mark", "meta", "s", "small"}
     | {"span", "strike", "strong", "sub", "sup", "u", "td", "th", "dt", "dd", "link", "img"}
 )
+_REPLACED = Role.STRUCK | Role.FORMER
 _WORD = re.compile(r"\w+")
 _DIGIT = re.compile(r"\d")
 
@@ -144,7 +145,9 @@ class _Reader:
                 gap = gap if parent.tag in _INLINE else "\n"
             elif type(node) is Text:
                 if text := " ".join(node.data[: 10 * _CHARS_AFTER].split()):
-                    gap = gap or BOUNDARY
+                    # The digits of a new price are not the cents of the old one before it.
+                    is_run = text[0].isdigit() and parts and parts[-1][-1].isdigit()
+                    gap = gap or ("\n" if is_run and (role ^ self._pieces[-1][1]) & _REPLACED else BOUNDARY)
                     parts += (gap, text)
                     self._starts.append(length + 1)
                     self._pieces.append((parent, role))
@@ -192,7 +195,7 @@ class _Reader:
         higher = [
             each
             for each in own
-            if each.role & (Role.STRUCK | Role.FORMER)
+            if each.role & _REPLACED
             and not each.role & (Role.OTHER | Role.NET)
             and each.amount.value > best.amount.value
             and abs(each.position - best.position) < _BESIDE

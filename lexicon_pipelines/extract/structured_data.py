@@ -17,7 +17,7 @@ from lexicon_pipelines.extract.text import tidy
 MAX_COLUMN_BYTES = 256 * 1024
 _MAX_ITEMS = 1000
 _MAX_DEPTH = 32
-_MAX_VALUES = 100_000
+_MAX_VALUES_OF_ITEM, _MAX_VALUES = 100_000, 500_000
 _MAX_ELEMENTS = 20_000
 _MAX_MICRODATA_CHARS = 5_000_000  # nested properties repeat each other's text
 _MAX_NAMES = 5  # in one attribute
@@ -37,14 +37,16 @@ def find_structured_data(page: Page) -> str | None:
     """Return the page's items as a JSON list with sorted keys. An item that does not fit is left out whole."""
     items = [*page.cached(json_ld_items), *page.cached(Microdata).items]
     kept: dict[bytes, None] = {}
-    room, copier = MAX_COLUMN_BYTES - 1, _Copier()
+    room, values_left = MAX_COLUMN_BYTES - 1, _MAX_VALUES
     for item in filter(_is_of_schema_org, items):
+        copier = _Copier()
         text = orjson.dumps(copier.storable(item), option=orjson.OPT_SORT_KEYS)
-        if copier.values_left < 0:
-            break
-        if len(text) < room and text not in kept:
+        if copier.values_left >= 0 and len(text) < room and text not in kept:
             kept[text] = None
             room -= len(text) + 1
+        values_left -= _MAX_VALUES_OF_ITEM - copier.values_left
+        if values_left < 0:
+            break
     return f"[{b','.join(kept).decode()}]" if kept else None
 
 
@@ -57,7 +59,7 @@ class _Copier:
     """Copies JSON values within a budget, since microdata may hold one item in many places."""
 
     def __init__(self) -> None:
-        self.values_left = _MAX_VALUES
+        self.values_left = _MAX_VALUES_OF_ITEM
 
     def storable(self, value: object, depth: int = 0) -> object:
         self.values_left -= 1 + (len(value) // 100 if isinstance(value, str) else 0)

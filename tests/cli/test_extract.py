@@ -1,6 +1,7 @@
 import gzip
 
 from tests.support import pdfs
+from tests.support.shops import URL, json_ld, offer, product, shop_page
 from tests.support.site import Reply, page, redirect
 
 SHOP = page("Trowel | Shop", body='<h1>Trowel</h1><b class="price">14.50</b><i>Ada Smith</i>')
@@ -36,6 +37,15 @@ def test_a_rule_with_a_type_shows_its_value(lexicon, tmp_path):
     assert lexicon.run("extract", "saved.html").json["price"] == {"value": "14.5", "source": "domain rule: .price"}
 
 
+def test_products_and_structured_data_are_shown_without_a_setting(lexicon, tmp_path):
+    data = product(sku="K1", offers=offer("1.299,00"))
+    (tmp_path / "saved.html").write_bytes(shop_page(head=json_ld(data)))
+    fields = lexicon.run("extract", "saved.html", "--url", URL).json
+    [row] = fields["products"]["value"]
+    assert (row["url"], row["sku"], row["price"], fields["products"]["source"]) == (URL, "K1", 1299, "json-ld")
+    assert fields["structured_data"] == {"value": [data], "source": "schema.org"}
+
+
 def test_what_is_no_page_is_named(lexicon, site):
     site["/report"] = Reply(b"PK", content_type="application/zip")
     assert "no such file" in lexicon.run("extract", "absent.html", status=2).stderr
@@ -48,7 +58,7 @@ def test_a_field_that_nothing_matches_is_null(lexicon, tmp_path):
     lexicon.configure({"metadata": {"stock": ".stock", "price": "body\xa0.price", "title": ".absent"}})
     fields = lexicon.run("extract", "saved.html").json
     assert (fields["price"]["value"], fields["title"]["value"]) == ("14.50", "Trowel")
-    for name in ("stock", "social_title", "image_url", "section", "tags", "modified_at"):
+    for name in ("stock", "social_title", "image_url", "section", "tags", "modified_at", "products", "structured_data"):
         assert fields[name] == {"value": None, "source": None}
     assert "site_name" in fields
 

@@ -1,0 +1,143 @@
+"""Products of pages that have no markup for them."""
+
+import pytest
+
+from tests.support.shops import BUY, URL, columns, products_of, tags
+
+PRICE = '<p class="price">€40</p>'
+CARDS = "".join(
+    f'<li class="product"><a href="/{name}">{name}</a><p class="price">€{price}</p>{BUY}</li>'
+    for name, price in (("mug", 5), ("tray", 9), ("pot", 12))
+)
+
+
+@pytest.mark.parametrize(
+    ("written", "price", "currency"),
+    [
+        ("1.299,00 €", 1299, "EUR"),
+        ("1&nbsp;299,00&nbsp;€", 1299, "EUR"),
+        ("<b>£</b>1,299.50", 1299.5, "GBP"),
+        ("CHF 1'299.–", 1299, "CHF"),
+        ("R$ 1.299,90", 1299.9, "BRL"),
+        ("1 299,- Kč", 1299, "CZK"),
+        ("₹1,29,999", 129999, "INR"),
+        ("12,900円", 12900, "JPY"),
+        ("US$19<sup>99</sup>", 19.99, "USD"),
+        ("<b>19</b><i>,99</i> zł", 19.99, "PLN"),
+        ("19€99", 19.99, "EUR"),
+        ("19<sup>€99</sup> TTC", 19.99, "EUR"),
+        ("19€99 TTC", 19.99, "EUR"),
+        ("€30 – €50", 30, "EUR"),
+        ("19.99", 19.99, None),
+    ],
+)
+def test_prices_as_shops_show_them(written, price, currency):
+    rows = products_of(f'<p class="price">{written}</p>{BUY}')
+    assert columns(rows, "name", "price", "currency", "source") == [("Copper kettle", price, currency, "page")]
+
+
+@pytest.mark.parametrize(
+    ("written", "page", "currency"),
+    [
+        ("$40", {}, None),
+        ("$40", {"url": "https://shop.com.au/kettle"}, "AUD"),
+        ("$40", {"lang": "en-CA"}, "CAD"),
+        ("$40", {"head": '<script>shop = {"currencyCode": "USD"}</script>'}, "USD"),
+        ("40 kr", {"lang": "sv"}, "SEK"),
+    ],
+)
+def test_a_shared_sign_needs_a_country(written, page, currency):
+    assert columns(products_of(f'<p class="price">{written}</p>{BUY}', **page), "price", "currency") == [(40, currency)]
+
+
+@pytest.mark.parametrize(
+    "former",
+    [
+        "<del>€50</del>",
+        "<s><b>€50</b></s>",
+        '<span style="text-decoration: line-through">€50</span>',
+        '<span class="old-price">€50</span>',
+        '<span class="price--compare">€50</span>',
+        "<span>Was €50</span>",
+        "<p>UVP: 50,00 €</p>",
+        "<p>Regular price €50</p>",
+    ],
+)
+def test_a_former_price_is_the_list_price(former):
+    for body in (f"{former} {PRICE}", f"{PRICE} {former}"):
+        assert columns(products_of(body + BUY), "price", "list_price") == [(40, 50)]
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["<del>€50</del> €40", "<del>50€</del> <ins>40€</ins>", "<del>50</del> 40 €", "<b>€40</b> <i>12 in stock</i>"],
+)
+def test_a_number_beside_a_price_is_not_its_cents(written):
+    assert columns(products_of(f'<p class="price">{written}</p>{BUY}'), "price") == [(40,)]
+
+
+def test_a_price_that_is_struck_out_is_never_the_price():
+    assert products_of(f'<del class="price">€50</del>{BUY}') == []
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        '<p class="price">Save €10</p>',
+        '<p class="price">€4.90 shipping</p>',
+        '<p class="price">€20 / kg</p>',
+        '<p class="price">4 x €10</p>',
+        '<p class="price">€33.61 excl. VAT</p>',
+        '<p class="price" hidden>€7</p>',
+        '<p class="shipping-price">€7</p>',
+        "<p>Free delivery on orders over €60</p>",
+        '<div class="upsell"><p class="price">€7</p></div>',
+    ],
+    ids=lambda other: other[:45],
+)
+def test_other_sums_are_not_the_price(other):
+    assert columns(products_of(other + PRICE + BUY), "price", "list_price") == [(40, None)]
+
+
+def test_a_price_without_tax_is_no_reduction():
+    body = f'<p class="regular-price">€40</p><p class="price">Ex Tax: €33.61</p>{BUY}'
+    assert columns(products_of(body), "price", "list_price") == [(40, None)]
+
+
+def test_the_cart_and_recommendations_are_left_out():
+    above = '<div class="minicart"><b class="price">€7</b></div>'
+    assert columns(products_of(f"{PRICE}{BUY}<ul>{CARDS}</ul>", above=above), "price") == [(40,)]
+
+
+def test_an_sku_marks_a_product_whose_button_is_not_recognised():
+    assert columns(products_of(f"<p>SKU: K-12</p>{PRICE}<ul>{CARDS}</ul>"), "sku", "price") == [("K-12", 40)]
+
+
+@pytest.mark.parametrize(
+    ("words", "availability"),
+    [("<p>3 in stock</p>", "InStock"), ("<p>Ausverkauft!</p>", "OutOfStock"), ("<p>In stock</p><p>Sold out</p>", None)],
+)
+def test_availability(words, availability):
+    assert columns(products_of(PRICE + words + BUY), "availability") == [(availability,)]
+
+
+@pytest.mark.parametrize(
+    ("body", "page"),
+    [
+        ("<p>The price of a copper kettle has risen to €40 since spring, and few people still buy one.</p>", {}),
+        ('<p>It costs €40.</p><a href="/ad">Buy one from our partner</a>', {}),
+        (f"{PRICE}<p>is what the cart costs.</p>", {"head": tags({"og:type": "article"})}),
+        (f"<ul>{CARDS}</ul>", {}),
+        (f'<div class="price-filter">€5 – €12</div><ul>{CARDS}</ul>', {}),
+        ("".join(f'<div><h2>Plan {n}</h2><p class="price">€{n}</p>{BUY}</div>' for n in (5, 9, 12)), {}),
+        (PRICE + BUY, {"url": URL.removesuffix("kettle")}),
+    ],
+    ids=["story", "advertisement", "article", "category", "filter", "plans", "home"],
+)
+def test_a_page_that_only_names_sums_has_no_product(body, page):
+    assert products_of(body, **page) == []
+
+
+def test_long_runs_of_labels_and_digits_are_passed_over():
+    body = f"{PRICE}{BUY}<p>{'ref.' * 15_000}</p><p class='price'>€{'9' * 9000}</p>"
+    assert columns(products_of(body), "sku", "price") == [(None, 40)]
