@@ -20,10 +20,11 @@ _SIGN = (
     rf"(?!{_LETTER})|[$€£])"
 )
 _GAP = rf"[ {BOUNDARY}]{{0,3}}"
+_GROUP = rf"{BOUNDARY}?(?:[ ]|[.,]{BOUNDARY}?)\d{{3}}(?!\d)"  # of thousands
 _NUMBER = re.compile(
-    rf"(?P<after_euro>(?<=€)|(?<=€[ {BOUNDARY}]))?+(?P<whole>\d++(?:[.,'’]\d++|{BOUNDARY}?[ ]\d{{3}}(?!\d))*+)"
+    rf"(?P<after_euro>(?<=€)|(?<=€[ {BOUNDARY}]))?+(?P<whole>\d++(?:[.,'’]\d++|{_GROUP})*+)"
     # Shops set apart the cents with their mark, the cents alone, or a dash for none.
-    rf"(?:(?:{BOUNDARY}[.,]{BOUNDARY}?|[.,]{BOUNDARY})(?P<cents>\d\d?|\d{{3}}(?:[.,]\d\d)?)(?!\d)"
+    rf"(?:(?:{BOUNDARY}[.,]{BOUNDARY}?|[.,]{BOUNDARY})(?P<cents>\d\d?)(?!\d)"
     rf"|(?<![.,]\d\d)(?:{BOUNDARY}|(?(after_euro)(?!)|(?P<euro>{BOUNDARY}?€{BOUNDARY}?)(?!\d\d{_GAP}€)))"
     rf"(?P<raised>\d\d)(?=\Z|[*/{BOUNDARY}]| ?{_SIGN}|(?(euro) |(?!)))(?!{BOUNDARY}?(?:%|[.,]{BOUNDARY}?\d))"
     rf"|{BOUNDARY}?[.,]{BOUNDARY}?[-–—]{{1,2}})?"
@@ -81,10 +82,8 @@ class Prices:
                     sign, end = after[1], after.end()
             taken = end
             text = match["whole"].replace(BOUNDARY, "")
-            if match["raised"] or len(match["cents"] or "") in (1, 2):
-                text = re.sub(r"\D", "", text) + "." + (match["raised"] or match["cents"])
-            elif match["cents"]:
-                text = match[0].replace(BOUNDARY, "")
+            if cents := match["raised"] or match["cents"]:
+                text = re.sub(r"\D", "", text) + "." + cents
             number = parse_number(text[:_MAX_PRICE_CHARS], self._language)
             if number is not None and number < _MAX_PRICE:
                 yield Amount(float(number), sign, start, end)

@@ -132,7 +132,7 @@ class _Reader:
 
     def _lay_out(self) -> str:
         parts: list[str] = []
-        length, gap = 0, ""
+        length, gap, space = 0, "", ""
         root = self._heading.closest("body") or self._heading
         pending: list[tuple[Element, Role, Iterator[Node]]] = [(root, Role(0), iter(root))]
         for _ in range(_MAX_NODES):
@@ -145,13 +145,15 @@ class _Reader:
                 gap = gap if parent.tag in _INLINE else "\n"
             elif type(node) is Text:
                 if text := " ".join(node.data[: 10 * _CHARS_AFTER].split()):
-                    # The digits of a new price are not the cents of the old one before it.
-                    is_run = text[0].isdigit() and parts and parts[-1][-1].isdigit()
-                    gap = gap or ("\n" if is_run and (role ^ self._pieces[-1][1]) & _REPLACED else BOUNDARY)
+                    if not gap and parts and parts[-1][-1].isdigit() and text[0].isdigit():
+                        gap = _between_digits(role ^ self._pieces[-1][1], space, text)
+                    gap = gap or BOUNDARY
                     parts += (gap, text)
                     self._starts.append(length + 1)
                     self._pieces.append((parent, role))
-                    length, gap = length + 1 + len(text), ""
+                    length, gap, space = length + 1 + len(text), "", ""
+                else:
+                    space = node.data
             elif type(node) is Element and (inner := self._enter(node, role, length)) is not None:
                 pending.append((node, inner, iter(node)))
                 gap = gap if node.tag in _INLINE else "\n"
@@ -196,7 +198,8 @@ class _Reader:
             each
             for each in own
             if each.role & _REPLACED
-            and not each.role & (Role.OTHER | Role.NET)
+            and Role.OTHER not in each.role
+            and (Role.NET in each.role) == (Role.NET in best.role)
             and each.amount.value > best.amount.value
             and abs(each.position - best.position) < _BESIDE
         ]
@@ -314,6 +317,13 @@ class _Reader:
         found = {read_availability(text.lstrip("0123456789")) for text in texts if len(text) < MAX_LABEL_CHARS}
         found.discard(None)
         return found.pop() if len(found) == 1 else None
+
+
+def _between_digits(change: Role, space: str, text: str) -> str:
+    """Return what stands for the tags between two rows of digits, given the role and white space that part them."""
+    if change & _REPLACED:  # a new price is not the cents of the old one
+        return "\n"
+    return " " if space in ("\xa0", "\u202f") and len(text) == 3 else BOUNDARY  # which groups thousands
 
 
 def _leads_away(link: Element) -> bool:

@@ -24,6 +24,8 @@ CARDS = "".join(
         ("12,900円", 12900, "JPY"),
         ("US$19<sup>99</sup>", 19.99, "USD"),
         ("<b>19</b><i>,99</i> zł", 19.99, "PLN"),
+        ("R$ <b>1</b><b>.</b><b>040</b><b>,</b><b>50</b>", 1040.5, "BRL"),
+        ("<b>1</b><b>&nbsp;</b><b>040</b> ₽", 1040, "RUB"),
         ("19€99", 19.99, "EUR"),
         ("19<sup>€99</sup> TTC", 19.99, "EUR"),
         ("19€99 TTC", 19.99, "EUR"),
@@ -102,6 +104,11 @@ def test_other_sums_are_not_the_price(other):
 def test_a_price_without_tax_is_no_reduction():
     body = f'<p class="regular-price">€40</p><p class="price">Ex Tax: €33.61</p>{BUY}'
     assert columns(products_of(body), "price", "list_price") == [(40, None)]
+
+
+def test_a_list_price_is_taxed_as_the_price_is():
+    body = f'<s class="price--withoutTax">€50</s><p class="price--withoutTax">€40</p>{BUY}'
+    assert columns(products_of(body), "price", "list_price") == [(40, 50)]
 
 
 def test_the_cart_and_recommendations_are_left_out():
