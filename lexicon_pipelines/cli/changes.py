@@ -23,10 +23,6 @@ if TYPE_CHECKING:
 
 Change = Mapping[str, Any]
 
-_FIELDS = (
-    *("title", "description", "author", "date", "canonical_url", "noindex", "final_url", "text"),
-    *("product.price", "product.availability"),
-)
 _CUSTOM = "fields."
 _AGE = re.compile(r"(\d+(?:\.\d+)?)([smhdw])")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -83,15 +79,15 @@ def _moment(text: str) -> datetime:
 
 
 def _check_field(name: str) -> None:
-    if name in _FIELDS or (name.startswith(_CUSTOM) and name != _CUSTOM):
+    from lexicon_pipelines.config.watches import FIELDS
+
+    if name in FIELDS or (name.startswith(_CUSTOM) and name != _CUSTOM):
         return
-    near = [each for each in _FIELDS if name.lower() in each.split(".")] or difflib.get_close_matches(name, _FIELDS, 1)
+    near = [each for each in FIELDS if name.lower() in each.split(".")] or difflib.get_close_matches(name, FIELDS, 1)
     if name.isidentifier():
         near.append(f"{_CUSTOM}{name} for a rule of yours")
     guess = f"did you mean {', or '.join(near)}? " if near else ""
-    raise ConfigError(
-        f"--field: there is no field {name!r}; {guess}The fields are {', '.join(_FIELDS)} and fields.NAME"
-    )
+    raise ConfigError(f"--field: there is no field {name!r}; {guess}The fields are {', '.join(FIELDS)} and fields.NAME")
 
 
 def _read(

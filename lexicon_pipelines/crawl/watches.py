@@ -36,12 +36,13 @@ log = logging.getLogger(__name__)
 MAX_ROWS = 500
 MAX_BYTES = 256_000
 SEND_INTERVAL = 30.0  # seconds, while a site is being crawled
-LAST_ANSWER_SECONDS = 5.0  # for each message, once nothing else is left to do
+LAST_ANSWER_SECONDS = 2.0  # the longest wait for a delivery, once nothing else is left to do
 LAST_SENDING_SECONDS = 25.0  # no message is begun later than this after the crawl
 
 _SERVICE_SENDING_SECONDS = 10  # a sensor's tick has a minute
 _MAX_FAILING_SECONDS = 1  # spent on failures in a row, before the webhook is left alone
 _PAUSE_SECONDS = 30
+_NOTING_SECONDS = 0.2  # beyond the time for sending, to note the failure for the sites that were waiting
 _MAX_RETRY_AFTER = 3
 _MAX_IDS_PER_READ = 20_000
 _CLAIM_POLL_SECONDS = 0.2
@@ -129,7 +130,7 @@ async def send_due(database: Database, config_of: Callable[[Path | None], Config
     for cursor in await database.aread(watches.due):
         with suppress(ConfigError):
             if watch := _watch_of(cursor, config_of(Path(cursor.config_file))):
-                senders.setdefault(watch, _Sender(database, watch, repeats_warnings=False)).add(cursor.site_id)
+                senders.setdefault(watch, _Sender(database, watch, is_service=True)).add(cursor.site_id)
     for sender in senders.values():
         sender.hurry(_SERVICE_SENDING_SECONDS)
     for sender in senders.values():
@@ -165,13 +166,13 @@ def _watch_of(cursor: Cursor, config: Config) -> Watch | None:
 class _Sender:
     """Sends to one watch, one message at a time. Sites take turns, so that none waits for another's backlog."""
 
-    def __init__(self, database: Database, watch: Watch, *, repeats_warnings: bool = True) -> None:
+    def __init__(self, database: Database, watch: Watch, *, is_service: bool = False) -> None:
         self.name = watch.name
         self.delivered = 0
         self.is_out_of_time = False
         self._database = database
         self._watch = watch
-        self._repeats_warnings = repeats_warnings  # for a failure that an earlier attempt has warned of
+        self._is_service = is_service  # which comes back soon, so it neither repeats a warning nor waits for a claim
         self._token = uuid.uuid4().hex
         self._waiting: dict[int, None] = {}  # site ids, in order
         self._task: asyncio.Task[None] | None = None
@@ -179,9 +180,9 @@ class _Sender:
         self._has_warned = False
         self._failing_seconds = 0.0
         self._pause: tuple[float, str] = (0, "")  # until when, and why
-        self._last_start = self._last_claim = math.inf
-        self._answer_seconds: float | None = None
-        self._request: tuple[float, asyncio.Timeout] | None = None  # since when it is under way, and its limit
+        self._last_start = math.inf
+        self._answer_seconds = self._deadline = math.inf  # for the next delivery, however many attempts it takes
+        self._timeout: asyncio.Timeout | None = None  # of the wait that is under way
 
     @property
     def is_paused(self) -> bool:
@@ -193,13 +194,15 @@ class _Sender:
             # Not in the caller's context, or the lines about every site would go to the log of the first one's job.
             self._task = asyncio.create_task(self._run(), context=contextvars.Context())
 
-    def hurry(self, seconds: float, answer_seconds: float | None = None) -> None:
-        """Begin messages for only this much longer, and give each less time, also the one that is under way."""
-        self._last_start, self._last_claim = time.monotonic() + seconds, time.monotonic() + (answer_seconds or 0)
+    def hurry(self, seconds: float, answer_seconds: float = math.inf) -> None:
+        """Begin messages for only this much longer, and give up after `answer_seconds` without a delivery."""
+        self._last_start, self._deadline = time.monotonic() + seconds, time.monotonic() + answer_seconds
         self._answer_seconds = answer_seconds
-        if self._request and answer_seconds:
-            started, timeout = self._request
-            timeout.reschedule(started + answer_seconds)
+        self._apply_deadline()
+
+    def _apply_deadline(self) -> None:
+        if self._timeout and self._deadline < math.inf:
+            self._timeout.reschedule(asyncio.get_running_loop().time() + self._deadline - time.monotonic())
 
     async def wait(self) -> None:
         if self._task:
@@ -215,11 +218,10 @@ class _Sender:
             del self._waiting[site_id := next(iter(self._waiting))]
             try:
                 if await self._database.aread(watches.is_behind, site_id, self.name):
-                    if time.monotonic() > self._last_start:
+                    end = min(self._last_start, self._deadline) + (_NOTING_SECONDS if self.is_paused else 0)
+                    if time.monotonic() > end:
                         self.is_out_of_time = True
                         return
-                    if self.is_paused and self._last_start < math.inf:  # noting each site's failure takes time too
-                        self._last_start = min(self._last_start, time.monotonic() + _MAX_FAILING_SECONDS)
                     if await self._take_turn(site_id):
                         self._waiting[site_id] = None
             except StoreError as error:
@@ -234,7 +236,7 @@ class _Sender:
             cursor = await self._database.awrite(watches.claim, site_id, self.name, self._token)
             if cursor is None:  # the other process may end before it has seen the latest changes
                 await asyncio.sleep(_CLAIM_POLL_SECONDS / (len(self._waiting) + 1))
-                return time.monotonic() < self._last_claim
+                return not self._is_service
             return await self._send_next(cursor)
         finally:
             await self._database.awrite(watches.release, site_id, self.name, self._token)
@@ -247,7 +249,7 @@ class _Sender:
                 return True
         except WebhookError as error:
             await self._database.awrite(watches.fail, cursor, self._token, str(error))
-            if not self._has_warned and (self._repeats_warnings or str(error) != cursor.error):
+            if not self._has_warned and not (self._is_service and str(error) == cursor.error):
                 self._has_warned = True
                 kept = "the watch %r did not get its changes (%s); they are kept, and will be sent again"
                 log.warning(kept, self.name, error)
@@ -259,6 +261,8 @@ class _Sender:
             self.delivered += len(rows)
             STEPS.info("%s: sent %d change(s) to the watch %r", cursor.key, len(rows), self.name)
         is_held = await self._database.awrite(watches.advance, cursor, self._token, through)
+        if not self.is_paused:
+            self._deadline = time.monotonic() + self._answer_seconds
         return is_held and through < cursor.last_change_id
 
     def _next_batch(self, connection: Connection, cursor: Cursor) -> tuple[list[dict[str, Any]], int, int, int]:
@@ -290,7 +294,11 @@ class _Sender:
                     large = "%s: the change %d is too large for the watch %r, and was sent without its values"
                     log.warning(large, key, rows[0]["change_id"], self.name)
                 elif error.retry_after is not None and error.retry_after <= _MAX_RETRY_AFTER:  # chat tools' rate limits
-                    await asyncio.sleep(error.retry_after)
+                    try:
+                        async with self._until_deadline():
+                            await asyncio.sleep(error.retry_after)
+                    except TimeoutError:
+                        raise error from None
                     await self._post(message(self.name, key, rows))
                 else:
                     raise
@@ -307,12 +315,19 @@ class _Sender:
         from lexicon_pipelines.net import webhooks  # httpx is slow to import, and most crawls send nothing
 
         try:
-            async with asyncio.timeout(self._answer_seconds) as timeout:
-                self._request = (asyncio.get_running_loop().time(), timeout)
+            async with self._until_deadline():
                 await webhooks.post(expand(self._watch.webhook_url, "webhook_url"), body)
         except TimeoutError:
-            raise WebhookError(f"no answer in {self._answer_seconds:g} s") from None
+            raise WebhookError(f"no answer in the {self._answer_seconds:g} s that a crawl waits at its end") from None
         except ConfigError as error:
             raise WebhookError(str(error)) from None
+
+    @asynccontextmanager
+    async def _until_deadline(self) -> AsyncIterator[None]:
+        """Raise TimeoutError at the deadline, also if that is set only while the block runs."""
+        try:
+            async with asyncio.timeout(None) as self._timeout:
+                self._apply_deadline()
+                yield
         finally:
-            self._request = None
+            self._timeout = None

@@ -50,7 +50,10 @@ def register(connection: Connection, site_id: int, names: Collection[str], confi
     if last is not None:
         row = {"site_id": site_id, "config_file": str(config_file or ""), "change_id": last, "used_at": now(connection)}
         rows = [row | {"watch": name} for name in sorted(names)]
-        statements.put(connection, WatchCursorRow, rows, by=("site_id", "watch"), keep=("change_id",))
+        statements.put(connection, WatchCursorRow, rows, by=("site_id", "watch"), keep=("change_id", "used_at"))
+        # Not a claimed one, or the claim of a process that died on another host would be renewed by every crawl.
+        free = (WatchCursorRow.site_id == site_id, WatchCursorRow.watch.in_(names), WatchCursorRow.claim.is_(None))
+        connection.execute(update(WatchCursorRow).where(*free).values(used_at=row["used_at"]))
     return {row.watch for row in connection.execute(_BEHIND.where(SiteRow.id == site_id))}
 
 

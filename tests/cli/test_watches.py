@@ -30,7 +30,7 @@ def test_the_guide_leads_to_a_message_and_a_history_despite_a_kill_and_an_outage
     site["/p/kettle"] = kettle("39.90")
     lexicon.run("crawl", site.origin)
 
-    site["/p/kettle"], hook["/s3cret"] = kettle("34.90"), [Reply(delay=60), Reply(status=503), Reply()]
+    site["/p/kettle"], hook["/s3cret"] = kettle("34.90"), [Reply(delay=60), Reply(status=503)]
     killed = lexicon.start("crawl", site.origin)
     until(lambda: hook.requests)
     killed.signal(signal.SIGKILL)
@@ -42,10 +42,11 @@ def test_the_guide_leads_to_a_message_and_a_history_despite_a_kill_and_an_outage
     shown = lexicon.run("status").stdout
     assert re.search(r"the watch 'prices' has 1 undelivered change\(s\); failing since .*: HTTP 503", shown)
 
+    hook["/s3cret"] = Reply()
     with DagsterInstance.ephemeral() as instance:
         context = build_sensor_context(instance)
         until(lambda: "Sent 1 change(s) to watches." in housekeeping(context).skip_message)
-    assert [json.loads(request.body)["text"] + "\n" for request in hook.requests] == [example("text", site)] * 3
+    assert {json.loads(request.body)["text"] + "\n" for request in hook.requests} == {example("text", site)}
     assert not [file for file in lexicon.folder.rglob("*") if file.is_file() and b"s3cret" in file.read_bytes()]
 
     exec(example("python", site).partition("prices.plot(")[0], names := {})  # matplotlib is no dependency

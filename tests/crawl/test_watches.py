@@ -199,7 +199,7 @@ def test_a_short_retry_after_is_waited_for(crawler, database, watched, hook):
 @on_sqlite
 def test_a_webhook_that_hangs_is_waited_for_once_by_all_sites(crawler, database, new_site, hook, warnings, monkeypatch):
     monkeypatch.setattr(sending, "LAST_ANSWER_SECONDS", 0.5)
-    monkeypatch.setattr(sending, "_MAX_FAILING_SECONDS", 10)
+    monkeypatch.setattr(sending, "_NOTING_SECONDS", 10)
     crawler.configure(watches=[{"name": "all", "webhook_url": hook.url}])
     shops, hook.reply = [new_site() for _ in range(3)], Reply(delay=60)
     for title in "AB":
@@ -208,9 +208,21 @@ def test_a_webhook_that_hangs_is_waited_for_once_by_all_sites(crawler, database,
             shop["/p/0"] = page(title)
         (run := crawler.start(*shops, full=True)).wait()
     assert [result.error for result in run.results] == [None] * 3
-    assert backlogs(crawler, database) == {shop.key: [("all", 1, "no answer in 0.5 s")] for shop in shops}
+    cause = "no answer in the 0.5 s that a crawl waits at its end"
+    assert backlogs(crawler, database) == {shop.key: [("all", 1, cause)] for shop in shops}
     assert len(hook.requests) <= 1
     assert len(warnings) == 1
+
+
+@on_sqlite
+def test_a_long_retry_after_does_not_hold_up_a_crawl(crawler, database, watched, hook, monkeypatch):
+    monkeypatch.setattr(sending, "LAST_ANSWER_SECONDS", 0.5)
+    monkeypatch.setattr(sending, "_MAX_RETRY_AFTER", 600)
+    hook.reply = Reply(status=429, headers={"Retry-After": "600"})
+    seed(database, watched, [change(watched)])
+    watched["/p/0"] = lambda _: until(lambda: hook.requests) and page("Page 0")
+    crawler.crawl(watched, full=True)
+    assert (len(hook.requests), backlogs(crawler, database)) == (1, {watched.key: [("all", 1, "HTTP 429")]})
 
 
 @on_sqlite
@@ -271,6 +283,18 @@ def test_a_claim_that_has_expired_is_taken_over_and_can_move_nothing(crawler, da
     assert serve(crawler, database) == 2
     assert not database.write(watches.advance, cursor, "frozen", 1)
     assert database.read(watches.behind) == []
+
+
+def test_a_crawl_renews_its_cursors_but_not_the_claim_of_another(crawler, database, watched, hook):
+    age(database, "used_at", days=40)
+    crawler.crawl(watched)
+    site_id = seed(database, watched, [change(watched)])
+    assert database.read(lambda c: c.scalars(select(ChangeRow.change_id).where(watches.is_delivered(c))).all()) == []
+
+    database.write(watches.claim, site_id, "all", "frozen")
+    age(database, "used_at", minutes=1)
+    crawler.crawl(watched)
+    assert hook.batches() == [[1]]
 
 
 @on_sqlite
