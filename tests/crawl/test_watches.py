@@ -11,6 +11,7 @@ from lexicon_pipelines.crawl import watches as sending
 from lexicon_pipelines.crawl.crawler import Crawler
 from lexicon_pipelines.crawl.planning import CrawlRequest, Origin
 from lexicon_pipelines.crawl.writing import forget_site
+from lexicon_pipelines.jobs.maintenance import prune_fetch_history
 from lexicon_pipelines.store import history, sites, watches
 from lexicon_pipelines.store.history import NewChange
 from lexicon_pipelines.store.models import ChangeRow
@@ -295,6 +296,22 @@ def test_a_crawl_renews_its_cursors_but_not_the_claim_of_another(crawler, databa
     age(database, "used_at", minutes=1)
     crawler.crawl(watched)
     assert hook.batches() == [[1]]
+
+
+def test_retention_spares_a_change_until_it_is_delivered(crawler, database, watched, hook):
+    def stored():
+        return database.read(lambda connection: connection.scalars(select(ChangeRow.new)).all())
+
+    crawler.configure(watches=[{"name": "all", "webhook_url": hook.url}], changes_retention=0)
+    hook.reply, watched["/p/0"] = Reply(status=503), page("New")
+    crawler.crawl(watched, full=True)
+    prune_fetch_history(database, crawler.settings)
+    assert stored() == ["New"]
+
+    hook.reply = Reply()
+    crawler.crawl(watched)
+    prune_fetch_history(database, crawler.settings)
+    assert (hook.batches("new"), stored()) == ([["New"]], [])
 
 
 @on_sqlite
