@@ -24,19 +24,52 @@ _SETTINGS = ("LEXICON_", "DAGSTER_HOME", "SITEMAP_SCHEDULER_", "MAX_URLS_PER_SIT
 
 _SERVER_FIXTURES = {"api", "chromium", "lexicon", "new_site", "postgres", "redis_server", "seaweedfs"}
 
+# The tests that take half a minute or more, by a part of their ids, longest first.
+_LONG = (
+    "test_a_day_in_the_life_of_the_service",
+    "test_an_operator_can_follow_sites_and_runs",
+    "test_the_website_the_jobs_and_the_token_carry_on",
+    "test_schemathesis_",
+    "test_300_sites_",
+    "test_dagsters_command_writes_the_same_rows",
+    "test_no_row_is_lost_when_the_browser_",
+    "test_the_service_runs_a_job_through_it",
+    "test_dagsters_processes_do_not_outlive",
+    "test_next_release.py",
+)
+
 
 def pytest_configure():
     raise_open_file_limit()
     tune_gc()
 
 
-@pytest.hookimpl(tryfirst=True)  # before `-m` selects
-def pytest_collection_modifyitems(items):
+@pytest.hookimpl(wrapper=True)  # around the selection by `-m` and `-k`
+def pytest_collection_modifyitems(config, items):
     for item in items:
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
         names = {*item.fixturenames, *(value for value in parameters if isinstance(value, str))}
         if names & {*_SERVER_FIXTURES, "postgresql", "redis"}:
             item.add_marker("server")
+    yield
+    if hasattr(config, "workerinput"):
+        items[:] = _long_tests_first(items, config.workerinput["workercount"])
+
+
+def _long_tests_first(items, workers):
+    """`--dist worksteal` gives each worker an equal stretch of the list, and an idle worker takes from the end of one.
+
+    With the long tests at the start of the stretches, no core is idle while the last of them runs.
+    """
+    long = list(dict.fromkeys(item for part in _LONG for item in items if part in item.nodeid))
+    others = [item for item in items if item not in long]
+    ordered = []
+    for worker in range(workers):
+        own = long[worker::workers]
+        room = max((len(items) - len(ordered)) // (workers - worker) - len(own), 0)
+        ordered += own + others[:room]
+        del others[:room]
+    return ordered
 
 
 def pytest_collection_finish():

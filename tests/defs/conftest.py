@@ -1,9 +1,12 @@
+import shutil
+
 import dagster as dg
 import pytest
 
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.definitions import defs
 from lexicon_pipelines.defs.instance import PARTITIONS, add_partitions, domains, open_instance
+from lexicon_pipelines.defs.internals import sqlite_storage
 
 
 class Dagster:
@@ -37,7 +40,18 @@ class Dagster:
         return {key: status and status.value for key, status in found.items()}
 
 
+@pytest.fixture(scope="session")
+def empty_dagster_home(tmp_path_factory):
+    """Copying Dagster's SQLite files is far quicker than creating them."""
+    home = tmp_path_factory.mktemp("dagster")
+    sqlite_storage(home, None).dispose()
+    return home
+
+
 @pytest.fixture
-def dagster(lexicon):
-    with open_instance(Environment.read()) as instance:
+def dagster(lexicon, empty_dagster_home):
+    environment = Environment.read()
+    if not environment.database_url and not environment.dagster_home.exists():
+        shutil.copytree(empty_dagster_home, environment.dagster_home)
+    with open_instance(environment) as instance:
         yield Dagster(instance)

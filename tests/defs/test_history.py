@@ -1,5 +1,6 @@
 """Prunes histories of real crawls, and of runs whose events are written to order."""
 
+import shutil
 import time
 import uuid
 from datetime import UTC, datetime
@@ -83,7 +84,9 @@ class History(Dagster):
 
 
 @pytest.fixture
-def past(environment, database):
+def past(environment, database, empty_dagster_home):
+    if not environment.database_url:
+        shutil.copytree(empty_dagster_home, environment.dagster_home)
     with open_instance(environment) as instance:
         yield History(instance, database)
 

@@ -7,8 +7,11 @@ import signal
 import subprocess
 import sys
 
+# What each command would otherwise import on its way.
+_LAZY = ("alembic.command", "dagster_postgres", "psycopg", "pyarrow.compute", "sqlalchemy.dialects.sqlite", "upath")
+
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["lexicon_pipelines.cli.crawling"])
+_CONTEXT.set_forkserver_preload(["lexicon_pipelines.cli.crawling", *_LAZY])
 
 
 class Forked:

@@ -61,11 +61,11 @@ class Command:
 
 
 class Installation:
-    """With `forks`, the commands that load Dagster skip that. Anything that is timed starts them for real."""
+    """With `forks`, most commands skip their imports. Anything that is timed starts them for real."""
 
     def __init__(self, folder, *, forks=False, programs=PROGRAMS):
         self._programs = programs
-        self._forked = {"crawl", "forget", "run", "sitemaps", "warm", "worker"} if forks else set()
+        self._forks = forks
         self.folder = folder
         self.home = folder / ".lexicon"
         self.output = self.home / "output"
@@ -88,7 +88,7 @@ class Installation:
         files = self.folder / "commands" / str(len(self._commands))
         words, cwd, env = [*map(str, arguments)], cwd or self.folder, os.environ | self.variables | variables
         with files.with_suffix(".out").open("wb") as out, files.with_suffix(".err").open("wb") as err:
-            if program == "lexicon" and self._forked.intersection(words[:1]):
+            if program == "lexicon" and self._forks and stdin == subprocess.DEVNULL and _may_fork(words, variables):
                 process = Forked(words, cwd, env, Path(out.name), Path(err.name))
             else:
                 streams = {"stdin": stdin, "stdout": out, "stderr": err}
@@ -106,6 +106,12 @@ class Installation:
         by_path = {_path(row["url"], site): row for row in rows}
         assert len(by_path) == len(rows), "a URL has two rows"
         return by_path
+
+
+def _may_fork(words, variables):
+    """Python reads some variables only at its start. Servers, `--help` and `--version` keep the real start tested."""
+    is_command = bool(words) and words[0] not in ("demo", "serve") and not words[0].startswith("-")
+    return is_command and not any(name.startswith(("PYTHON", "TZ", "LANG", "LC_")) for name in variables)
 
 
 def _path(url, site):
