@@ -227,8 +227,18 @@ def _of_products(
                 prices[offer["currency"] if has_currencies else ""][side].add(offer["price"])
         for versions in prices.values():
             yield from (("product.price", item, *pair) for pair in _replaced(*versions))
-        states = ({offer["availability"] for offer in version} for version in (earlier, offers))
-        yield from (("product.availability", item, *pair) for pair in _replaced(*states))
+        yield from (("product.availability", item, *pair) for pair in _availability_changes(earlier, offers))
+
+
+def _availability_changes(old: Sequence[Columns], new: Sequence[Columns]) -> Iterable[tuple[str | None, str | None]]:
+    """Tell an item's offers apart by their prices, unless those have changed too."""
+    by_price: defaultdict[object, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
+    for side, version in enumerate((old, new)):
+        for offer in version:
+            by_price[offer["currency"], offer["price"]][side].add(offer["availability"])
+    if all(map(all, by_price.values())):
+        return dict.fromkeys(pair for versions in by_price.values() for pair in _replaced(*versions))
+    return _replaced(*({offer["availability"] for offer in version} for version in (old, new)))
 
 
 def _by_item(products: Sequence[Columns]) -> dict[str | None, list[Columns]]:

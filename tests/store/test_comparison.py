@@ -58,6 +58,25 @@ def test_products_are_compared_by_sku_or_else_by_name(old, new, expected):
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ({10: "In", 15: "In"}, {10: "In", 15: "Out"}, [("In", "Out")]),
+        ({10: "In", 12: "In", 15: "Out"}, {10: "In", 12: "Out", 15: "Out"}, [("In", "Out")]),
+        ({10: "In", 15: "Out"}, {10: "Out", 15: "In"}, [("In", "Out"), ("Out", "In")]),
+        ({10: "In", 15: "In"}, {10: "Out", 15: "Out"}, [("In", "Out")]),
+        ({10: "In", 20: "Out"}, {5: "In", 10: "Out"}, []),
+        ({10: "In"}, {12: "Out"}, [("In", "Out")]),
+    ],
+)
+def test_variants_with_one_name_and_no_sku_sell_out_one_by_one(old, new, expected):
+    def version(states):
+        return {"products": [offer(None, price) | {"availability": state} for price, state in states.items()]}
+
+    found = differences(version(old), version(new))
+    assert [(each.old, each.new) for each in found if each.field == "product.availability"] == expected
+
+
+@pytest.mark.parametrize(
     ("field", "old", "new", "is_change"),
     [
         ("final_url", "https://a.test/a", "https://a.test/b", True),
