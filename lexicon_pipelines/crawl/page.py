@@ -44,6 +44,12 @@ _SMALL_BODY_BYTES = 512 * 1024
 
 _RAW_PAGE = "raw_page"
 _JSON = BodyOptions(MAX_PAGE_BYTES)
+_TYPES_OF_A_BARE_ERROR = ("", "text/html", "text/plain", "application/json")  # of the last two, no body is read
+_MAX_BARE_ERROR_BYTES = 2048
+# Tags with nothing in them, or text with no more markup than PHP gives its errors.
+_NO_DOCUMENT = re.compile(
+    rb"(?:\s|<(?:!doctype|/?html|/?head|/?body)\b[^<>]*>)*+|(?:[^<\x00-\x08\x0e-\x1f]|</?br?(?: ?/)?>)*+", re.IGNORECASE
+)
 _ENCODING_SUFFIX = re.compile(r'-(?:gzip|br)"$')
 
 
@@ -167,6 +173,9 @@ class PageFetcher:
                     body = download.body.read()
                 if response.status == 202 and not body and may_be_html(response):
                     raise WrongPageError(f"{response.status_line}, with no page", ErrorKind.HTTP, response)
+                if page.has_title and self._body_options is not _JSON and _is_no_document(response, body):
+                    cause = f"{response.status_line}, with nothing or a bare message in place of the page"
+                    raise WrongPageError(cause, ErrorKind.HTTP, response)
                 isolated = is_suspect or self._rules.are_slow or self._plan.has_untrusted_selectors
                 # The next request need not wait for a quick extraction. A step may have documents to download.
                 if not (isolated or step_request) and self._is_quick(body):
@@ -272,6 +281,12 @@ def _error_for(found: ErrorPage, response: Response) -> WrongPageError:
     if found.kind is ErrorKind.BOT_WALL:
         return BotWallError(found.cause, response)
     return WrongPageError(found.cause, found.kind, response)
+
+
+def _is_no_document(response: Response, body: bytes) -> bool:
+    """Recognise what a crashed script or a proxy sends with status 200. It may be right for a URL that had no page."""
+    is_small = response.media_type in _TYPES_OF_A_BARE_ERROR and len(body) <= _MAX_BARE_ERROR_BYTES
+    return is_small and _NO_DOCUMENT.fullmatch(body) is not None
 
 
 def _both_spellings(etag: str) -> str:

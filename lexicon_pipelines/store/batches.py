@@ -35,6 +35,7 @@ class StoredPage:
     last_modified: str | None
     rules_digest: str | None
     added_columns: str | None
+    has_title: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,9 @@ class Claim:
     pages: list[StoredPage]  # those without a result in this crawl
 
 
-STORED_PAGES = select(*(getattr(PageRow, field.name) for field in fields(StoredPage)))
+STORED_PAGES = select(
+    *(getattr(PageRow, field.name) for field in fields(StoredPage)[:-1]), PageRow.html_title.is_not(None)
+)
 _IN_SEGMENT = STORED_PAGES.where(PageRow.site_id == SITE, PageRow.segment == SEGMENT, PageRow.listed)
 _LISTED = _IN_SEGMENT.where(~PageRow.only_in_links)
 _LISTED_OR_PENDING = _IN_SEGMENT.where(~PageRow.only_in_links | (PageRow.status == PageStatus.PENDING))

@@ -129,6 +129,31 @@ def test_failures_and_the_recovery_give_only_what_changed_meanwhile(crawler, sit
     ]
 
 
+def test_a_blank_or_bare_answer_is_an_outage_and_hides_no_price(crawler, site, crawl):
+    crawler.configure(ONCE | {"content": True, "products": True})
+    broken = {
+        "/blank": Reply(b"<!DOCTYPE html>\n<html lang=en><head></head><body> </body></html>"),
+        "/empty": Reply(b""),
+        "/json": Reply(b'{"error": "busy"}', content_type="application/json"),
+        "/no-content": Reply(status=204),
+        "/php": Reply(b"<br />\n<b>Fatal error</b>: Out of memory in <b>/www/a.php</b> on line <b>3</b><br />"),
+        "/plain": text("upstream connect error"),
+    }
+    publish(site, dict.fromkeys(broken, product(10)) | {"/notes.txt": text("Notes"), "/untitled": page("Title")})
+    crawl()
+    site.routes |= broken | {"/untitled": Reply(b"<html><body>Only text</body></html>")}
+    assert crawl() == [
+        ("/untitled", "changed", "title", "Title", None),
+        ("/untitled", "changed", "text", "--- old\n+++ new\n@@ -0,0 +1 @@\n+Only text\n"),
+    ]
+    assert crawl() == []
+    kinds = crawler.column(site, "error_kind")
+    assert kinds == dict.fromkeys(broken, "http") | {"/notes.txt": None, "/untitled": None}
+
+    site.routes |= dict.fromkeys(broken, product(12))
+    assert crawl(full=False) == [(path, "changed", "product.price", "K1", "10", "12") for path in broken]
+
+
 def test_text_fields_and_prices_change_and_noise_does_not(crawler, site, crawl):
     settings = {"content": True, "products": True, "metadata": {"stock": "b"}, "ignore_changes": [r"^\d+ readers"]}
     crawler.configure(settings)
