@@ -15,8 +15,7 @@ FIELDS = (
     *("title", "description", "author", "date", "canonical_url", "noindex", "final_url", "text"),
     *("product.price", "product.availability"),
 )
-
-_KINDS_WITH_A_FIELD = frozenset({"changed", "reextracted"})
+KINDS_WITH_A_FIELD = frozenset({"changed", "reextracted"})
 
 
 def _check_name(name: str) -> str:
@@ -58,7 +57,7 @@ class Watch(Section):
 
     @model_validator(mode="after")
     def _fields_can_match(self) -> Self:
-        if self.fields and _KINDS_WITH_A_FIELD.isdisjoint(self.wanted_kinds):
+        if self.fields and KINDS_WITH_A_FIELD.isdisjoint(self.wanted_kinds):
             raise ValueError("only `changed` and `reextracted` have a field; add one to `kinds`, or remove `fields`")
         return self
 

@@ -23,7 +23,7 @@ from lexicon_pipelines.base.tasks import in_background
 from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.config.plan import Plan
 from lexicon_pipelines.config.values import expand
-from lexicon_pipelines.config.watches import Watch
+from lexicon_pipelines.config.watches import KINDS_WITH_A_FIELD, Watch
 from lexicon_pipelines.crawl.planning import LoadConfig
 from lexicon_pipelines.crawl.watch_messages import message, truncated_message
 from lexicon_pipelines.runtime.stop import StoppedError, StopSignal
@@ -67,6 +67,7 @@ class Notifier:
         self._senders: dict[Watch, _Sender] = {}
         self._followed: dict[int, list[_Sender]] = {}  # by site id
         self._tidied: set[Path] = set()
+        self._warned_of: set[str] = set()
 
     async def follow(self, plan: Plan, site_id: int) -> None:
         """Call this before a change can be recorded, since a new watch starts here. It also sends what was left."""
@@ -78,6 +79,11 @@ class Notifier:
             self._tidied.add(config.file)
             await self._forget_removed_watches(config, config.file)
         own = [watch for watch in config.settings.watches if watch.covers_site(plan.key)]
+        for watch in own:
+            if watch.name not in self._warned_of and (switches := _needed_switches(watch, plan)):
+                self._warned_of.add(watch.name)
+                advice = "%s: the watch %r can hear nothing of this site; turn on %s, or limit the watch with `domains`"
+                log.warning(advice, plan.key, watch.name, " or ".join(switches))
         names = [watch.name for watch in own]
         behind = await self._database.awrite(watches.register, site_id, names, config.file) if own else set()
         self._followed[site_id] = [self._senders.setdefault(watch, _Sender(self._database, watch)) for watch in own]
@@ -156,6 +162,15 @@ def backlogs(
 def config_finder(load: LoadConfig, installed: Path | None) -> Callable[[Path | None], Config]:
     """Return a function that loads a site's config, or the installation's if this host lacks that file."""
     return lambda file: load(file if file and file.is_file() else installed)
+
+
+def _needed_switches(watch: Watch, plan: Plan) -> list[str]:
+    """Return the settings that are off, if the site extracts none of the fields that are all the watch waits for."""
+    off = {} if plan.settings.has_text else {"text": "`content`"}
+    off |= {} if plan.settings.products else dict.fromkeys(("product.price", "product.availability"), "`products`")
+    if KINDS_WITH_A_FIELD.issuperset(watch.wanted_kinds) and off.keys() >= set(watch.fields):
+        return sorted({off[field] for field in watch.fields})
+    return []
 
 
 def _watch_of(cursor: Cursor, config: Config) -> Watch | None:

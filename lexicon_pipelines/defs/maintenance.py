@@ -112,8 +112,9 @@ def _fail_stuck_sweeps(instance: dg.DagsterInstance) -> None:
 
 @dg.op
 def remove_old_fetches() -> None:
-    with _database_and_settings() as (database, settings):
-        maintenance.prune_fetch_history(database, settings)
+    environment = Environment.read()
+    with logging_errors(), Database.open(environment) as database:
+        maintenance.prune_fetch_history(database, load_config(environment.config_file))
 
 
 @dg.op

@@ -8,7 +8,8 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from lexicon_pipelines.base.errors import WebhookError
+from lexicon_pipelines.base.errors import ConfigError, WebhookError
+from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.config.settings import Settings
 from lexicon_pipelines.config.values import expand
@@ -54,11 +55,15 @@ def finish_sweep(connection: Connection, ids: Collection[int], site_errors: Mapp
     return sitemap_queue.by_id(connection, ids)
 
 
-def prune_fetch_history(database: Database, settings: Settings) -> None:
-    for site_id in database.read(sites.ids_by_key).values():
-        while database.write(crawls.prune_history, site_id, settings.history_retention):
+def prune_fetch_history(database: Database, config: Config) -> None:
+    """Prune fetches and changes. Changes cannot be had again, so a site with another config keeps its own period."""
+    for key, site_id in database.read(sites.ids_by_key).items():
+        while database.write(crawls.prune_history, site_id, config.settings.history_retention):
             pass
-        while database.write(history.prune, site_id, settings.changes_retention):
+        last, retention = database.read(crawls.latest, key), config.settings.changes_retention
+        if last and last.plan.config_file not in (None, config.file):
+            retention = last.plan.changes_retention
+        while database.write(history.prune, site_id, retention):
             pass
 
 
@@ -104,7 +109,7 @@ def _post(webhook_url: str, job: JobRecord) -> bool:
     }
     try:
         asyncio.run(webhooks.post(expand(webhook_url, "jobs.webhook_url"), alert))
-    except WebhookError as error:
+    except (WebhookError, ConfigError) as error:
         log.warning("the webhook did not accept the alert for the job %s (%s); it will be sent again", job.id, error)
         return False
     return True

@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import delete, select, update
 
 from lexicon_pipelines.config.loading import Config
+from lexicon_pipelines.config.settings import Settings
 from lexicon_pipelines.crawl import watches as sending
 from lexicon_pipelines.crawl.crawler import Crawler
 from lexicon_pipelines.crawl.planning import CrawlRequest, Origin
@@ -113,6 +114,23 @@ def test_each_watch_hears_of_what_its_filters_match(crawler, database, site, hoo
     heard = dict(zip((message["watch"] for message in hook.messages), hook.batches(), strict=True))
     assert heard == {"all": [1, 2, 4, 5], "prices": [2], "prices or gone": [2, 5], "rules": [3], "café": [4]}
     assert database.read(watches.behind) == []
+
+
+@on_sqlite
+def test_a_watch_whose_fields_are_not_extracted_is_warned_of_once(crawler, new_site, hook, warnings):
+    filters = {
+        "prices": {"fields": ["product.price", "product.availability"]},
+        "text": {"fields": ["product.price", "text"]},
+        "gone": {"fields": ["product.price"], "kinds": ["changed", "gone"]},
+        "all": {},
+    }
+    own = [{"name": name, "webhook_url": hook.url, **each} for name, each in filters.items()]
+    crawler.configure({"content": True}, watches=own)
+    for shop in (shops := [new_site(), new_site()]):
+        shop.fill(1)
+    crawler.start(*shops).wait()
+    advice = "the watch 'prices' can hear nothing of this site; turn on `products`, or limit the watch with `domains`"
+    assert [warning.partition(": ")[2] for warning in warnings] == [advice]
 
 
 @on_sqlite
@@ -305,13 +323,27 @@ def test_retention_spares_a_change_until_it_is_delivered(crawler, database, watc
     crawler.configure(watches=[{"name": "all", "webhook_url": hook.url}], changes_retention=0)
     hook.reply, watched["/p/0"] = Reply(status=503), page("New")
     crawler.crawl(watched, full=True)
-    prune_fetch_history(database, crawler.settings)
+    prune_fetch_history(database, Config(settings=crawler.settings))
     assert stored() == ["New"]
 
     hook.reply = Reply()
     crawler.crawl(watched)
-    prune_fetch_history(database, crawler.settings)
+    prune_fetch_history(database, Config(settings=crawler.settings))
     assert (hook.batches("new"), stored()) == ([["New"]], [])
+
+
+@on_sqlite
+def test_the_service_does_not_prune_the_changes_that_another_config_keeps(crawler, database, site, tmp_path):
+    def left_by_the_service(file):
+        prune_fetch_history(database, Config(tmp_path / file, Settings(changes_retention=0)))
+        return database.read(lambda connection: connection.scalars(select(ChangeRow.change_id)).all())
+
+    site.fill(1)
+    config = Config(tmp_path / "shops.yaml", crawler.settings.model_copy(update={"changes_retention": None}))
+    request = CrawlRequest(targets={site.key: [site.origin]}, origin=Origin.OPERATOR)
+    asyncio.run(Crawler(crawler.environment, database, lambda _: config).run(request, lambda _: None))
+    seed(database, site, [change(site)])
+    assert (left_by_the_service("lexicon.yaml"), left_by_the_service("shops.yaml")) == ([1], [])
 
 
 @on_sqlite

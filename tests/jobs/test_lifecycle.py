@@ -69,8 +69,10 @@ def test_a_cancelled_job_neither_starts_nor_takes_more_lines(database):
 
 def test_an_alert_is_sent_until_the_webhook_takes_it(database, site, monkeypatch):
     site["/secret"] = [Reply(status=500), Reply()]
-    monkeypatch.setenv("HOOK", site.url("/secret"))
     attempt(database, submit(database), DOWN, max_retries=0)
+    monkeypatch.delenv("HOOK", raising=False)
+    assert send_alerts(database, "${ENV.HOOK}") == (0, 1)  # an error would keep the sensor from the watches' changes
+    monkeypatch.setenv("HOOK", site.url("/secret"))
     assert [send_alerts(database, "${ENV.HOOK}") for _ in range(3)] == [(0, 1), (1, 0), (0, 0)]
     assert b"the site is down" in site.requests[1].body
 
