@@ -75,7 +75,7 @@ def test_only_listed_pages_count_and_only_a_finished_fetch_judges_them(crawler, 
     for path in paths[:8]:
         site[path] = Reply(status=404)
     for path in paths[8:11]:
-        site[path] = Reply("<html><body></body></html>")
+        site[path] = Reply("<html><body><img src=a.png></body></html>")
     bad = {"failure_share": "8 of 20 pages failed", "title_coverage": "9 of 12 HTML pages have a title"}
     assert flagged(crawler, site, full=True) == bad | {"url_drop": "20 URLs, down from 45"}
 

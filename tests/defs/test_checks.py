@@ -21,7 +21,7 @@ def test_checks_flag_failures_missing_titles_and_a_drop_in_urls(lexicon, dagster
     for path in paths[:3]:
         site[path] = Reply(status=404)
     for path in paths[3:6]:
-        site[path] = Reply("<html><body></body></html>")
+        site[path] = Reply("<html><body><img src=a.png></body></html>")
     result = dagster.materialise(site.key)
     assert result.success
     assert verdicts(result) == {"url_drop": False, "failure_share": False, "title_coverage": False}

@@ -108,7 +108,7 @@ def test_an_outage_that_is_served_with_200_removes_nothing(crawler, site):
     assert row.error == 'a server error or maintenance: the page says "Down for maintenance"'
     assert ids_by_path(site)["/p/0"] == before["/p/0"]
 
-    site["/p/0"] = working["/p/0"]
+    site.routes |= {path: working[path] for path in ("/p/0", "/p/1", "/p/2")}
     crawler.crawl(site)
     assert set(crawler.column(site, "status").values()) == {"done"}
 
