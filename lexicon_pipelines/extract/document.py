@@ -51,7 +51,6 @@ class Document:
         self.body = markup.body
         self.scripts = markup.scripts
         self.html_title = from_html(markup.title or b"")[:MAX_VALUE_CHARS] or None
-        self.json_ld = markup.json_ld
         self.linked_data = LinkedData(markup.json_ld, self.html_title or "")
         self.canonical_href = _first(filter(_is_canonical, markup.links), b"href")
         self.resolve = page.resolve

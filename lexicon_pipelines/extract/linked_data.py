@@ -38,6 +38,10 @@ _NEXT_DOCUMENT = re.compile(r"[\s,;]*+(?=[{\[])")
 _KEY = r'"[\w@:]{1,50}+"\s*+:\s*+'
 # A property with no value, or with a string that may hold bare quotes and may lack the comma after it.
 _PROPERTY = re.compile(rf'({_KEY})(?:(?=[,}}])|"(.*?)(?:"(?=\s*+(?:,\s*+{_KEY}|,?\s*+[}}\]]|({_KEY})))|\Z))', re.DOTALL)
+# A bare number with a decimal comma or a leading zero, or a value with no comma after it.
+_MISPRINT = re.compile(
+    rf'(?P<string>{_STRING})|:\s*+(?P<number>[\d.]++,\d++|0\d++)(?=\s*+[,}}])|(?P<end>[}}\]\d])(?=\s*+["{{])', re.DOTALL
+)
 _QUOTE = re.compile(r'(\\.)|"', re.DOTALL)
 _LENIENT = json.JSONDecoder(strict=False)
 _SALVAGEABLE = re.compile(
@@ -155,7 +159,16 @@ def load_whole(block: bytes) -> object:
         return orjson.loads(block[:_MAX_BLOCK_BYTES])
     except orjson.JSONDecodeError:
         text = block[:_MAX_REPAIRED_BYTES].decode("utf-8", "replace")
-        return _load_broken(text) or _load_broken(_PROPERTY.sub(_mended_property, text))
+        if documents := _load_broken(text):
+            return documents
+        text = _PROPERTY.sub(_mended_property, text)
+        return _load_broken(text) or _load_broken(_MISPRINT.sub(_mended_misprint, text))
+
+
+def _mended_misprint(match: re.Match[str]) -> str:
+    if match["number"]:
+        return f':"{match["number"]}"'
+    return match["string"] or f"{match['end']},"
 
 
 def _mended_property(match: re.Match[str]) -> str:

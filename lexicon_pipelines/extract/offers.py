@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 from lexicon_pipelines.extract.linked_data import Entity
@@ -100,6 +101,7 @@ class Graph:
 
     def __init__(self, items: list[Entity]) -> None:
         self.items = items
+        self.left_out: set[int] = set()  # the ids of nodes that no property leads to
         self._by_id: dict[str, Entity] = {}
         self._properties: dict[int, Entity] = {}
         self._lookups_left = _MAX_LOOKUPS
@@ -127,6 +129,8 @@ class Graph:
         value = self._properties.get(id(node), {}).get(key)
         if value is None or self._lookups_left < 0:
             return []
+        if isinstance(value, dict) and "0" in value:  # PHP prints a list so, once it has a gap or a named key
+            value = [each for name, each in islice(value.items(), MAX_PRODUCTS) if name.isdigit()]
         values = value[:MAX_PRODUCTS] if isinstance(value, list) else [value]
         self._lookups_left -= len(values)
         if key == "offers":  # templates wrap a list in another
@@ -136,7 +140,7 @@ class Graph:
 
     def nodes(self, node: Entity, *keys: str) -> list[Entity]:
         values = (self._resolve(value) for key in keys for value in self.values(node, key))
-        return [value for value in values if isinstance(value, dict)]
+        return [value for value in values if isinstance(value, dict) and id(value) not in self.left_out]
 
     def _resolve(self, value: object) -> object:
         if isinstance(value, dict):
@@ -173,8 +177,8 @@ class OfferReader:
         """Yield a product's variants and offers. The loose ones stand beside it, and count if it has none."""
         graph = self._graph
         groups = graph.nodes(node, "isvariantof")[:1]
-        base = self._described(node, self._described(groups[0], None) if groups else None, is_variant=True)
-        offers = graph.nodes(node, "offers", "offer") or [
+        base = self._described(node, self._described(groups[0], None) if groups else None)
+        offers = graph.nodes(node, "offers", "offer", "offerdetails") or [
             each for group in groups for each in graph.nodes(group, "offers")
         ]
         members = [each for each in graph.nodes(node, "hasvariant", "model") if each is not node]
@@ -189,11 +193,11 @@ class OfferReader:
             if has_prices:
                 for member in members:
                     own = graph.nodes(member, "offers") or (offers if is_shared else [])
-                    yield from self._offered(member, self._described(member, base, is_variant=True), own)
+                    yield from self._offered(member, self._described(member, base), own)
                 return
         yield from self._offered(node, base, offers or loose_offers)
 
-    def _described(self, node: Entity, parent: Product | None, *, is_variant: bool = False) -> Product:
+    def _described(self, node: Entity, parent: Product | None) -> Product:
         graph = self._graph
         identifier = graph.text(node, "productid") or ""
         product = Product(
@@ -208,9 +212,11 @@ class OfferReader:
         )
         if parent is None:
             return product
-        if is_variant and not product.sku and product.name in (None, parent.name):  # or nothing would tell it apart
+        if not product.sku and product.name in (None, parent.name):  # or nothing would tell it apart
             details = (graph.text(node, key) for key in ("color", "size", "material", "pattern"))
             product = replace(product, name=" - ".join(filter(None, (parent.name, *details))) or None)
+        elif product.name and parent.name and 2 * len(product.name) < len(parent.name):  # such as "XL"
+            product = replace(product, name=f"{parent.name} - {product.name}")
         return filled(product, parent, ("name", "brand", "image_url"))
 
     def _gtin(self, node: Entity) -> str | None:

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from lexicon_pipelines.extract.document import Document, host_of
 from lexicon_pipelines.extract.numbers import parse_number
+from lexicon_pipelines.extract.text import plain
 from lexicon_pipelines.extract.words import any_of
 from lexicon_pipelines.extract.words.currencies import CODES, CODES_THAT_ARE_WORDS, SHARED_SIGNS, SIGNS, WITHOUT_CENTS
 
 BOUNDARY = "\x1f"  # stands for a tag within a line of text, where shops set the cents or the sign apart
 _MAX_PRICE = 1e15
 _MAX_PRICE_CHARS = 100
+_MAX_MARKUP_CHARS = 500  # templates leave tags and entities in a price
 
 _LETTER = r"[a-zA-Z\u00c0-\u024f\u0400-\u04ff]"
 _SIGN = (
@@ -57,7 +59,7 @@ class Prices:
     def declared(self, value: object, currency: str | None) -> float | None:
         """Return a price in markup. There a point is a decimal one, unless the currency has no cents."""
         if isinstance(value, str):
-            text = value[:_MAX_PRICE_CHARS].strip()
+            text = plain(value[:_MAX_MARKUP_CHARS])[:_MAX_PRICE_CHARS]
             if currency in WITHOUT_CENTS and _THOUSANDS.fullmatch(text):
                 value = float(text.replace(".", ""))
             elif _DECIMAL.fullmatch(text):
@@ -84,7 +86,8 @@ class Prices:
             text = match["whole"].replace(BOUNDARY, "")
             if cents := match["raised"] or match["cents"]:
                 text = re.sub(r"\D", "", text) + "." + cents
-            number = parse_number(text[:_MAX_PRICE_CHARS], self._language)
+            # Without its sign, the language alone would make decimals of the thousands in "$12.990".
+            number = parse_number(f"{text[:_MAX_PRICE_CHARS]} {sign or ''}", self._language if sign else None)
             if number is not None and number < _MAX_PRICE:
                 yield Amount(float(number), sign, start, end)
 
@@ -92,7 +95,7 @@ class Prices:
         """Return the ISO 4217 code for a code or a sign in a text, or None if nothing settles what it means."""
         if not isinstance(text, str):
             return None
-        text = text[:_MAX_PRICE_CHARS].strip()
+        text = plain(text[:_MAX_MARKUP_CHARS])[:_MAX_PRICE_CHARS]
         if text.upper() in CODES:
             return text.upper()
         signs = _ANY_SIGN.findall(text)

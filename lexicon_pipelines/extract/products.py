@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
-from math import isclose
+from itertools import islice, takewhile
+from math import inf, isclose
 from urllib.parse import parse_qsl, unquote
+
+from turbohtml import Element, Node
 
 from lexicon_pipelines.extract.document import Document
 from lexicon_pipelines.extract.linked_data import Entity
@@ -22,7 +24,7 @@ from lexicon_pipelines.extract.offers import (
     read_gtin,
 )
 from lexicon_pipelines.extract.page import Page
-from lexicon_pipelines.extract.price_roles import around_headings, is_elsewhere
+from lexicon_pipelines.extract.price_roles import around_headings, is_elsewhere, is_teaser
 from lexicon_pipelines.extract.prices import Prices
 from lexicon_pipelines.extract.shown_product import Shown, find_shown, resemblance
 from lexicon_pipelines.extract.structured_data import Microdata, json_ld_items, parse
@@ -48,7 +50,7 @@ _PRODUCT_TYPE = re.compile(r"(?:^|[:.])product(?:\.item)?$")
 _PRODUCT_IN_MICRODATA = re.compile(rb"\.org/(?:\w{0,10}[pP]roduct|Offer|AggregateOffer|Book|Vehicle|Car|Motorcycle)")
 # Templates name their classes in English, so a page that sells has one of these whatever its language.
 _PRICE_STEMS = (b"pric", b"preis", b"prix", b"prec", b"prez", b"prij", b"pris", b"cena", b"<del", b"<s>")
-_CART_STEMS = (b"cart", b"basket", b"to bag", b"to-bag", b"buy", b"korb", b"panier", b"carr", b"kosz", "корз".encode())
+_CART_STEMS = "cart,basket,to bag,to-bag,buy,korb,panier,carr,kosz,корз,カート,购物车,購物車,구매".encode().split(b",")
 
 
 def find_products(page: Page) -> list[Product]:
@@ -85,6 +87,12 @@ class _Finder:
         # Publishers put a token price into the tags of articles, for the catalogues of advertisers.
         if tags and (declared or not self._is_article or tags[0].price == shown.product.price):
             declared.append(tags)
+        if shown.product.name and not tags:  # a shop may call itself a product on each page, for a rating's stars
+            declared = [
+                rows
+                for rows in declared
+                if _is_offered(rows) or not rows[0].name or resemblance(rows[0].name, [shown.product.name]) > 0
+            ]
         if not declared:
             return [self._completed(shown.product, shown, is_alone=True)] if self._shows_one(shown) else []
         rows = _most_trusted(declared, shown)
@@ -94,6 +102,10 @@ class _Finder:
                     rows = [_merged(rows[0], other)]
         if not any(row.price for row in rows):
             rows = self._without_a_price(rows, shown)
+        rows = _rescaled(rows, shown)
+        if shown.is_prominent and "?" not in self._page.url and rows and rows[0].price not in shown.values:
+            at = next((at for at, row in enumerate(rows) if row.price == shown.product.price), 0)
+            rows.insert(0, rows.pop(at))
         rows = [self._completed(row, shown, is_alone=len(rows) == 1) for row in rows]
         return list(dict.fromkeys(rows))
 
@@ -135,8 +147,9 @@ class _Finder:
             node for item in graph.items if graph.types(item).isdisjoint(_LISTINGS) for node in _subjects(graph, item)
         ]
         offers = [node for node in (*main, *graph.items) if graph.types(node) & _OFFERS]
-        offered = {id(node): (node, offer) for offer in offers for node in graph.nodes(offer, "itemoffered")}
-        nodes = {id(node): node for node in (*main, *graph.items, *(node for node, _ in offered.values()))}
+        offered = [node for offer in offers for node in graph.nodes(offer, "itemoffered")]
+        held = [node for item in graph.items for node in graph.nodes(item, "about", "maincontentofpage")]
+        nodes = {id(node): node for node in (*main, *graph.items, *offered, *held)}
         candidates = [node for node in nodes.values() if _is_product(graph, node)][:_MAX_CANDIDATES]
         if microdata:
             around = around_headings(self._page.cached(parse))
@@ -144,6 +157,7 @@ class _Finder:
                 [node for node in each[:MAX_PRODUCTS] if not is_elsewhere(microdata.element_of(node), around)]
                 for each in (candidates, offers)
             )
+            graph.left_out = _offers_of_others(graph, microdata, candidates, around)
         reader = OfferReader(graph, self._page, self._prices, "microdata" if microdata else "json-ld")
         loose = [offer for offer in offers if not graph.nodes(offer, "itemoffered")]
         if not candidates:  # some shops mark up only the offer
@@ -246,13 +260,12 @@ class _Finder:
     def _without_a_price(self, rows: list[Product], shown: Shown) -> list[Product]:
         """Take the price that the page shows. Markup with no offer at all is often there only for a rating's stars."""
         first, seen = rows[0], shown.product
-        is_offered = any(row.sku or row.gtin or row.availability or row.price is not None for row in rows)
         is_other_page = self._is_article or self._is_home or self._is_listing or shown.is_listing
         is_plain = shown.is_prominent or shown.has_buy_button or (seen.price and len(shown.values) <= 2)
         if self._shows_one(shown) if is_other_page else is_plain:
             currency = seen.currency or first.currency
             first = replace(first, price=seen.price, list_price=seen.list_price, currency=currency, source=seen.source)
-        elif not is_offered and (is_other_page or not first.name):
+        elif not _is_offered(rows) and (is_other_page or not first.name):
             return []
         return [first, *rows[1:]]
 
@@ -262,10 +275,7 @@ class _Finder:
         if row.price == 0 and row.availability in SOLD_OUT:  # a template's way to say that there is none
             row = replace(row, price=None, source=None)
         if row.price and seen.price and seen.currency in (None, row.currency or seen.currency):
-            is_rescaled = isclose(row.price * 1000, seen.price) or isclose(row.price, seen.price * 100)
-            if is_rescaled and row.price not in shown.values:  # the markup has "1.299" for 1299, or cents
-                row = replace(row, price=seen.price, list_price=None)
-            elif is_alone and row.price == seen.list_price and shown.is_struck and shown.is_prominent:
+            if is_alone and row.price == seen.list_price and shown.is_struck and shown.is_prominent:
                 row = replace(row, price=seen.price, list_price=row.list_price or row.price, source=seen.source)
             if row.price == seen.price:
                 row = filled(row, seen, ("list_price", "currency"))
@@ -283,6 +293,39 @@ def _most_trusted(declared: list[list[Product]], shown: Shown) -> list[Product]:
     if len(rows) > 1 or not shown.is_prominent:
         return rows
     return next((each for each in (rows, *declared) if each[0].price == shown.product.price), rows)
+
+
+def _is_offered(rows: list[Product]) -> bool:
+    return any(row.sku or row.gtin or row.availability or row.price is not None for row in rows)
+
+
+def _rescaled(rows: list[Product], shown: Shown) -> list[Product]:
+    """Mend markup that has cents, or "1.299" for 1299. The page shows one variant, but the template prints them all."""
+    seen = shown.product
+    prices = [row.price for row in rows if row.price and seen.currency in (None, row.currency or seen.currency)]
+    if not seen.price or not shown.values.isdisjoint(prices):
+        return rows
+
+    for factor, limit in ((0.01, inf), (1000, 10 * seen.price)):  # a variant below 1000 has no point to be misread
+        if any(isclose(price * factor, seen.price) for price in prices):
+            return [
+                replace(row, price=round(row.price * factor, 6), list_price=None)
+                if row.price and row.price * factor < limit
+                else row
+                for row in rows
+            ]
+    return rows
+
+
+def _offers_of_others(graph: Graph, microdata: Microdata, products: list[Entity], around: set[Node]) -> set[int]:
+    """Return the ids of recommendations' offers, which fall to the product whose scope is the whole page."""
+
+    def is_foreign(element: Element) -> bool:
+        holders = takewhile(lambda each: each not in around, islice(element.ancestors, 4))
+        return is_elsewhere(element, around) or any(isinstance(each, Element) and is_teaser(each) for each in holders)
+
+    further = (offer for product in products for offer in graph.nodes(product, "offers")[1:])
+    return {id(offer) for offer in islice(further, MAX_PRODUCTS) if is_foreign(microdata.element_of(offer))}
 
 
 def _subjects(graph: Graph, item: Entity) -> list[Entity]:

@@ -79,7 +79,7 @@ def _shown_number(element: Any, language: str | None) -> Decimal | None:
     text = tidy(text_of(element))
     # 19<sup>99</sup> reads "19 99". A short currency, such as "kr", may follow the cents.
     if (gap := re.match(r"\D*+[\d.,']++(?: \d{3})*+( )(\d\d)(?![\d%])", text)) and any(
-        may_be_cents(each) and re.fullmatch(rf"{gap[2]}\W*\w?\w?", tidy(text_of(each)))
+        may_be_cents(each.tag, each.get("class", "")) and re.fullmatch(rf"{gap[2]}\W*\w?\w?", tidy(text_of(each)))
         for each in islice(element.iterdescendants("*"), _MAX_MATCHES)
     ):
         text = f"{text[: gap.start(1)].rstrip('.,')}.{text[gap.end(1) :]}"

@@ -22,12 +22,15 @@ from lexicon_pipelines.extract.price_roles import (
     is_cart_form,
     is_elsewhere,
     is_label,
+    is_teaser,
     is_visible,
+    leads_away,
     role_by_words,
     role_of,
 )
 from lexicon_pipelines.extract.prices import BOUNDARY, Amount, Prices
 from lexicon_pipelines.extract.text import tidy
+from lexicon_pipelines.extract.visible_text import may_be_cents
 from lexicon_pipelines.extract.words import any_of
 from lexicon_pipelines.extract.words import products as words
 
@@ -41,17 +44,19 @@ _OTHER_HEADINGS = "h2, h3, [itemprop=name], [class*=title i], [class*=name i]"
 _UNSEEN = frozenset(
     {"script", "style", "noscript", "template", "svg", "select", "textarea", "iframe", "nav", "footer", "dialog"}
 )
+_CELLS = ("td", "th", "dt", "dd")
 _INLINE = frozenset(
     {"a", "abbr", "b", "bdi", "big", "data", "del", "em", "font", "i", "ins", "label", "mark", "meta", "s", "small"}
-    | {"span", "strike", "strong", "sub", "sup", "u", "td", "th", "dt", "dd", "link", "img"}
+    | {"span", "strike", "strong", "sub", "sup", "u", "link", "img", *_CELLS}
 )
 _REPLACED = Role.STRUCK | Role.FORMER
-_WORD = re.compile(r"\w+")
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 _DIGIT = re.compile(r"\d")
 
-
 _SKU = re.compile(
-    rf"(?<!\w)(?:{any_of(words.SKU)})(?:\.?[ {BOUNDARY}]*+[:：#]|\.|(?={BOUNDARY}))[ #\n{BOUNDARY}]*+"
+    r"(?<!\w)(?!(?<=[^\W\d] )(?!sku)\w{1,20}:)"  # within a sentence, a "code:" is a coupon's
+    rf"(?:{any_of(words.SKU)})(?:\.?[ {BOUNDARY}]*+[:：#]|\.|(?=[\n{BOUNDARY}]))[ #\n{BOUNDARY}]*+"
     r"((?=[\w./-]{0,39}\d)[a-z0-9][\w./-]{1,38}\w)",
     re.IGNORECASE,
 )
@@ -132,7 +137,7 @@ class _Reader:
 
     def _lay_out(self) -> str:
         parts: list[str] = []
-        length, gap, space = 0, "", ""
+        length, gap, space, is_new_cell = 0, "", "", False
         root = self._heading.closest("body") or self._heading
         pending: list[tuple[Element, Role, Iterator[Node]]] = [(root, Role(0), iter(root))]
         for _ in range(_MAX_NODES):
@@ -143,15 +148,18 @@ class _Reader:
             if node is None:
                 pending.pop()
                 gap = gap if parent.tag in _INLINE else "\n"
+                is_new_cell |= parent.tag in _CELLS
             elif type(node) is Text:
                 if text := " ".join(node.data[: 10 * _CHARS_AFTER].split()):
                     if not gap and parts and parts[-1][-1].isdigit() and text[0].isdigit():
-                        gap = _between_digits(role ^ self._pieces[-1][1], space, text)
+                        gap = "\n" if is_new_cell else _between_digits(role ^ self._pieces[-1][1], space, text)
+                    elif gap and parts and _are_cents(parent, parts[-1], text):
+                        gap = BOUNDARY
                     gap = gap or BOUNDARY
                     parts += (gap, text)
                     self._starts.append(length + 1)
                     self._pieces.append((parent, role))
-                    length, gap, space = length + 1 + len(text), "", ""
+                    length, gap, space, is_new_cell = length + 1 + len(text), "", "", False
                 else:
                     space = node.data
             elif type(node) is Element and (inner := self._enter(node, role, length)) is not None:
@@ -190,14 +198,15 @@ class _Reader:
         end = min(
             [each.position for each in sums if each not in own and each.position > self._origin] or [len(self._text)]
         )
-        sku, availability = self._sku(), self._availability(min(end, (best.position if best else self._origin) + _NEAR))
+        sku = self._sku(cards)
+        availability = self._availability(min(end, (best.position if best else self._origin) + _NEAR))
         if best is None:
             product = Product(url, name, sku, availability=availability)
             return Shown(product, has_buy_button=bool(buttons), is_listing=is_listing)
         higher = [
             each
             for each in own
-            if each.role & _REPLACED
+            if (each.role & _REPLACED or _replaces(best, each))
             and Role.OTHER not in each.role
             and (Role.NET in each.role) == (Role.NET in best.role)
             and each.amount.value > best.amount.value
@@ -240,8 +249,8 @@ class _Reader:
     def _sums_in(self, line: str, start: int, previous: str) -> Iterator[_Sum]:
         numbers = list(self._prices.shown(line))
         amounts = [each for each in numbers if each.sign]
-        if not amounts and len(numbers) == 1 and numbers[0].end - numbers[0].start >= len(line) - 1:
-            # Its sign may be a picture or come from a style, so only the name of its own element tells.
+        if not amounts and len(numbers) == 1 and _is_bare_sum(line, numbers[0]):
+            # Its sign may be a picture, come from a style or be unknown, so only the name of its own element tells.
             element = self._piece_at(start + numbers[0].start)[0]
             if any(isinstance(each, Element) and Role.PRICE in role_of(each) for each in (element, element.parent)):
                 amounts = numbers
@@ -269,9 +278,11 @@ class _Reader:
         return branch
 
     def _cards(self, sums: list[_Sum]) -> set[Element]:
-        """Return the elements that present other products: links, and several alike with names of their own."""
+        """Return the elements that present other products: links, teasers, and several alike with their own names."""
         holders = {holder for each in sums for holder in self._branch(each.element)}
-        cards = {each for each in holders if each.tag == "a" and _leads_away(each)}
+        cards = {each for each in holders if each.tag == "a" and leads_away(each)}
+        teasers = set(filter(is_teaser, holders))
+        cards |= teasers - {outer for each in teasers for outer in self._branch(each)[1:]}
         named = [each for each in holders if self._has_name(each)]
         kinds = [(each.parent, each.tag, "".join(attribute(each, "class").split()[:1])) for each in named]
         counts = Counter(kinds)
@@ -281,7 +292,7 @@ class _Reader:
         if short_text(holder, _NEAR) is None:
             return False
         inner = list(holder.iter_elements())
-        has_link = any(each.tag == "a" and _leads_away(each) for each in inner)
+        has_link = any(each.tag == "a" and leads_away(each) for each in inner)
         is_entry = holder.tag in ("li", "article", "tr") or any(each.tag == "img" for each in inner)
         is_entry = is_entry or bool(re.search("product|item|card|tile", attribute(holder, "class")[:300].lower()))
         return (has_link and is_entry) or any(each.tag in HEADINGS[1:] and not role_of(each) for each in inner)
@@ -290,9 +301,17 @@ class _Reader:
         possible = [each for each in sums if not each.role & (Role.STRUCK | Role.OTHER)]
         possible = [each for each in possible if Role.PRICE in each.role or each.other_chars < MAX_LABEL_CHARS]
         gross = [each for each in possible if Role.NET not in each.role]
+        struck = {each.amount.value for each in sums if Role.STRUCK in each.role}
 
         def score(each: _Sum) -> float:
-            near = [other for other in gross if abs(other.position - each.position) < _BESIDE]
+            lower = [
+                other
+                for other in gross
+                if abs(other.position - each.position) < _BESIDE and other.amount.value < each.amount.value
+            ]
+            # Shops repeat the price that they strike out in a sentence for screen readers.
+            is_former = Role.FORMER in each.role or each.amount.value in struck
+            is_replaced = any(is_former or _replaces(other, each) for other in lower)
             distance = each.position - self._origin
             next_button = bisect_left(buttons, each.position)
             return (
@@ -300,23 +319,49 @@ class _Reader:
                 + (next_button < len(buttons) and buttons[next_button] - each.position < _NEAR)
                 - 2 * (each.amount.sign is None)
                 - 2 * (Role.NET in each.role)
-                - 3 * (Role.FORMER in each.role and any(other.amount.value < each.amount.value for other in near))
+                - 3 * is_replaced
                 - (each.other_chars > MAX_LABEL_CHARS)
                 - (min(distance / _NEAR, 2 + distance / _CHARS_AFTER) if distance >= 0 else 1.5 - distance / _NEAR)
             )
 
         return max(possible, key=score, default=None)
 
-    def _sku(self) -> str | None:
-        found = _SKU.search(self._text, self._origin) or _SKU.search(self._text, max(self._origin - _CHARS_BEFORE, 0))
-        return tidy(found[1]) if found else None
+    def _sku(self, cards: set[Element]) -> str | None:
+        """Return the first SKU outside the cards. Theirs change with each fetch, and would rename the product."""
+        for start in (self._origin, max(self._origin - _CHARS_BEFORE, 0)):
+            for found in islice(_SKU.finditer(self._text, start), _MAX_SUMS):
+                if cards.isdisjoint(self._branch(self._piece_at(found.start(1))[0])):
+                    return tidy(found[1])
+        return None
 
     def _availability(self, end: int) -> str | None:
         """Return what the short texts near the price say. A list of sizes may say both, and then says nothing."""
-        texts = re.split(f"[\n:!({BOUNDARY}]", self._text[self._origin : end])
+        texts = re.split(f"[\n:!(,{BOUNDARY}]", self._text[self._origin : end])
         found = {read_availability(text.lstrip("0123456789")) for text in texts if len(text) < MAX_LABEL_CHARS}
         found.discard(None)
         return found.pop() if len(found) == 1 else None
+
+
+def _is_bare_sum(line: str, number: Amount) -> bool:
+    """Return whether a line is a number, which may have a short word beside it if it is written as sums are."""
+    written = line[number.start : number.end]
+    return "%" not in line and len(line) - len(written) <= (6 if len(written) > 4 and not written.isdigit() else 1)
+
+
+def _replaces(lower: _Sum, higher: _Sum) -> bool:
+    """Return whether a sum is the sale's price of a higher one: it is named so, or comes straight after it."""
+    if lower.amount.sign != higher.amount.sign or Role.PRICE not in lower.role & higher.role:
+        return False
+    gap = lower.position - higher.position - (higher.amount.end - higher.amount.start)
+    is_next = gap == lower.other_chars == higher.other_chars == 1  # the line has nothing else
+    return Role.SALE not in higher.role and (Role.SALE in lower.role or is_next)
+
+
+def _are_cents(block: Element, previous: str, text: str) -> bool:
+    """Return whether a block continues the sum in the one before it, which a style sheet sets on the same line."""
+    if len(text) != 2 or not text.isdigit() or not previous.rstrip(".,")[-1:].isdigit():
+        return False
+    return previous[-1] in ".," or may_be_cents(block.tag, attribute(block, "class")[:300])
 
 
 def _between_digits(change: Role, space: str, text: str) -> str:
@@ -324,8 +369,3 @@ def _between_digits(change: Role, space: str, text: str) -> str:
     if change & _REPLACED:  # a new price is not the cents of the old one
         return "\n"
     return " " if space in ("\xa0", "\u202f") and len(text) == 3 else BOUNDARY  # which groups thousands
-
-
-def _leads_away(link: Element) -> bool:
-    href = attribute(link, "href").strip()
-    return bool(href) and not href.startswith(("#", "javascript:", "?"))

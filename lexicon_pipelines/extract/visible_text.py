@@ -88,9 +88,9 @@ def is_for_screen_readers(attributes: Attributes) -> bool:
     return not _SCREEN_READER_CLASSES.isdisjoint(classes.split()) and ":not-sr-only" not in classes
 
 
-def may_be_cents(element: Any) -> bool:
-    """Return whether an element of lxml's tree is set as shops set the cents of a price."""
-    return element.tag in ("sup", "small") or bool(_CENTS.search(element.get("class") or ""))
+def may_be_cents(tag: str, classes: str) -> bool:
+    """Return whether an element is set as shops set the cents of a price."""
+    return tag in ("sup", "small") or bool(_CENTS.search(classes))
 
 
 def is_seen(element: LexborNode) -> bool:

@@ -85,6 +85,8 @@ def test_the_shown_price_decides_between_syntaxes(shown, expected):
         ("1.299,00", "EUR", (1299, "EUR")),
         ("1\xa0299,00 €", None, (1299, "EUR")),
         ("£1,299.00", None, (1299, "GBP")),
+        ("1&nbsp;299,00&#8364;", None, (1299, "EUR")),
+        ('<span class="h3">&#163;40.00</span>', None, (40, "GBP")),
         ("1'299.50", "CHF", (1299.5, "CHF")),
         ("12.990", "CLP", (12990, "CLP")),
         ("12.990", "KWD", (12.99, "KWD")),
@@ -164,6 +166,66 @@ def test_an_offer_may_hold_its_product():
 def test_broken_json_is_mended():
     block = '{"@type": "Product", "name": "Copper kettle", "description": "9" wide", "offers": {"price": "40",},}'
     assert declared(block, "price") == [(40,)]
+
+
+@pytest.mark.parametrize(
+    "properties",
+    [
+        '"offers": {"price": 39,90}',
+        '"gtin12": 012345678905, "offers": {"price": 39.9}',
+        '"sku": 12 "brand": {"name": "Hearth"} "offers": [{"price": 39.9}{"price": 39.9}]',
+        '"offers": {"0": {"priceSpecification": {"0": {"price": 39.9}, "priceCurrency": "EUR"}}}',
+    ],
+)
+def test_what_templates_misprint(properties):
+    assert declared(f'{{"@type": "Product", "name": "Copper kettle", {properties}}}', "price") == [(39.9,)]
+
+
+def test_the_variant_whose_price_is_shown_is_first():
+    rows = products_of('<p class="price">€50</p>', head=json_ld(GROUP))
+    assert columns(rows, "sku") == [("L",), ("M",), ("S",)]
+
+
+@pytest.mark.parametrize(
+    ("prices", "shown", "expected"),
+    [((3000, 4000), "30,00 €", [30, 40]), (("1.299", "1.499", 999), "1.299,00 €", [1299, 1499, 999])],
+)
+def test_all_variants_are_scaled_alike(prices, shown, expected):
+    head = json_ld(product(offers=[offer(price, sku=f"K{price}") for price in prices]))
+    assert [row.price for row in products_of(f'<p class="price">{shown}</p>', head=head)] == expected
+
+
+def test_a_variant_that_is_named_by_its_size_takes_the_products_name():
+    group = GROUP | {"hasVariant": [product("XL", offers=offer(30))]}
+    assert declared(group, "name") == [("Copper kettle - XL",)]
+
+
+def test_a_shop_that_calls_itself_a_product_for_its_rating_is_none():
+    head = json_ld(product("Hearth", aggregateRating={"ratingValue": 5}))
+    assert products_of(head=head, heading="About us") == []
+    assert columns(products_of(f'<p class="price">€40</p>{BUY}', head=head), "name") == [("Copper kettle",)]
+
+
+def test_names_without_spaces_are_compared():
+    data = [product("マグ", offers=offer(5)), product("銅のやかん 1.5L", offers=offer(40))]
+    assert declared(data, "price", heading="送料無料銅のやかん1.5L") == [(40,)]
+
+
+@pytest.mark.parametrize("name", ["about", "mainContentOfPage"])
+def test_a_page_may_hold_its_product(name):
+    assert declared({"@type": "WebPage", name: product(offers=offer(40))}, "price") == [(40,)]
+
+
+def test_the_vocabulary_before_schema_org():
+    body = MICRODATA.replace("schema.org", "data-vocabulary.org").replace("offers", "offerDetails")
+    assert columns(products_of(body.format("Copper kettle", 40)), "price", "source") == [(40, "microdata")]
+
+
+@pytest.mark.parametrize("card", ['<div class="related">{}</div>', '<div><a href="/mug"><img>Mug</a>{}</div>'])
+def test_the_offers_of_recommendations_within_the_products_scope_are_left_out(card):
+    other = card.format('<p itemprop="offers" itemscope><i itemprop="price">5</i></p>')
+    body = MICRODATA.format("Copper kettle", 40).removesuffix("</div>") + other + "</div>"
+    assert columns(products_of(body), "price") == [(40,)]
 
 
 MUG, TRAY = product("Tin mug", offers=offer(5)), product("Oak tray", offers=offer(9))

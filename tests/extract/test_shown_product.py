@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.shops import BUY, URL, columns, products_of, tags
+from tests.support.shops import BUY, URL, columns, json_ld, offer, product, products_of, tags
 
 PRICE = '<p class="price">€40</p>'
 CARDS = "".join(
@@ -31,6 +31,11 @@ CARDS = "".join(
         ("19€99 TTC", 19.99, "EUR"),
         ("€30 – €50", 30, "EUR"),
         ("19.99", 19.99, None),
+        ("1.299 €", 1299, "EUR"),
+        ("Rp129.500", 129500, "IDR"),
+        ("$12.990", 12990, None),
+        ("12.500 KD", 12.5, "KWD"),
+        ("15 000 FCFA", 15000, None),
     ],
 )
 def test_prices_as_shops_show_them(written, price, currency):
@@ -63,6 +68,7 @@ def test_a_shared_sign_needs_a_country(written, page, currency):
         "<span>Was €50</span>",
         "<p>UVP: 50,00 €</p>",
         "<p>Regular price €50</p>",
+        "<compare-at-price>€50</compare-at-price>",
     ],
 )
 def test_a_former_price_is_the_list_price(former):
@@ -93,6 +99,7 @@ def test_a_price_that_is_struck_out_is_never_the_price():
         '<p class="price" hidden>€7</p>',
         '<p class="shipping-price">€7</p>',
         "<p>Free delivery on orders over €60</p>",
+        '<p class="price">Buy 5 for €35 each</p>',
         '<div class="upsell"><p class="price">€7</p></div>',
     ],
     ids=lambda other: other[:45],
@@ -148,3 +155,77 @@ def test_a_page_that_only_names_sums_has_no_product(body, page):
 def test_long_runs_of_labels_and_digits_are_passed_over():
     body = f"{PRICE}{BUY}<p>{'ref.' * 15_000}</p><p class='price'>€{'9' * 9000}</p>"
     assert columns(products_of(body), "sku", "price") == [(None, 40)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '<p class="price"><del>50 €</del><i>Le prix initial était : 50 €.</i><ins>40 €</ins></p>',
+        '<p class="price"><b>€50</b> <b>€40</b></p>',
+        '<p class="price">€50</p><p class="price-sale">€40</p>',
+        "<table><tr><td>Price:</td><td>€50</td></tr><tr><td>Our price:</td><td>€40</td></tr></table>",
+        '<p class="price"><b>Save 20%</b> <b>€40</b> <s>€50</s></p>',
+    ],
+    ids=["read aloud", "in a line", "by name", "by label", "badge"],
+)
+def test_a_sale(body):
+    assert columns(products_of(body + BUY), "price", "list_price") == [(40, 50)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '<p class="price">As low as €40</p>',
+        '<p class="price">À partir de 40 €</p><p>Option 5 €</p>',
+        "<p>Discount price: €40</p>",
+        "<p><b>Free shipping</b> <b>€40</b></p>",
+        "<button>Add to cart – €40</button>",
+        '<table><tr><td>Size 2</td><td class="price">40 €</td><td>12</td></tr></table>',
+        '<table><tr><td class="price">€40</td><td>12</td></tr></table>',
+        f'<div hidden id="S:1">{PRICE}</div>',
+        f'<div class="backdrop-filter group-data-[sale]:line-through">{PRICE}</div>',
+        f'<div class="product_cat-accessories shipping-taxable">{PRICE}</div>',
+    ],
+    ids=lambda body: body[:45],
+)
+def test_what_is_around_a_price_does_not_hide_it(body):
+    assert columns(products_of(body + BUY), "price", "list_price") == [(40, None)]
+
+
+@pytest.mark.parametrize("blocks", ['<div>€19</div><div class="cents">99</div>', "<div>€19,</div><div>99</div>"])
+def test_cents_in_a_block_of_their_own(blocks):
+    assert columns(products_of(f'<div class="price">{blocks}</div>{BUY}'), "price") == [(19.99,)]
+
+
+def test_a_page_without_a_latin_word():
+    body = "<p>通常価格：5,500円</p><p>特別価格：4,400円</p><button>カートに入れる</button>"
+    assert columns(products_of(body), "price", "list_price") == [(4400, 5500)]
+
+
+@pytest.mark.parametrize(
+    ("words", "availability"),
+    [
+        (f'<b class="price__badge-sold-out">Sold out</b>{BUY}', None),
+        ('<b class="price__badge-sold-out">Sold out</b><button disabled>Sold out</button>', "SoldOut"),
+        ("<p>Sofort verfügbar, Lieferzeit: 1-3 Tage</p>", "InStock"),
+    ],
+)
+def test_availability_as_themes_print_it(words, availability):
+    assert columns(products_of(PRICE + words), "availability") == [(availability,)]
+
+
+TEASER = '<div><a href="/mug"><img src="mug.jpg"><b>Mug</b></a><p>SKU: M-1</p><p class="price">€5</p></div>'
+
+
+def test_a_single_recommendation_gives_neither_its_price_nor_its_sku():
+    rows = products_of(f"{BUY}<div>{TEASER}</div>", head=json_ld(product(offers=offer(None, availability="InStock"))))
+    assert columns(rows, "price", "sku") == [(None, None)]
+    assert columns(products_of(f"<div>{PRICE}{BUY}{TEASER}</div>"), "price", "sku") == [(40, None)]
+
+
+@pytest.mark.parametrize(
+    ("words", "sku"),
+    [("<b>SKU</b><div>K-12</div>", "K-12"), ("Shop item number: 412", "412"), ("Usa el código: VERANO20", None)],
+)
+def test_skus(words, sku):
+    assert columns(products_of(f"{PRICE}{BUY}<div>{words}</div>"), "sku") == [(sku,)]

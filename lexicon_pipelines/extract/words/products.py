@@ -25,22 +25,34 @@ FORMER = terms("""
     originally, compare at, compare at price, retail price, recommended retail price, before, uvp, statt, bisher
     vorher, alter preis, ancien prix, prix conseillé, au lieu de, avant, antes, precio anterior, pvp recomendado
     prezzo di listino, anziché, invece di, adviesprijs, ord. pris, førpris, původní cena, původně, pôvodná cena
-    stara cena, cena katalogowa, prp, старая цена, 定価, 原价, 原價, 정가
+    stara cena, cena katalogowa, prp, старая цена, 定価, 原价, 原價, 정가, 소비자가
 """)
 # These do so only beside a lower price.
-REGULAR = terms("regular price, reg, regular, normal price, normaler preis, prix habituel, precio habitual, de, van")
+REGULAR = terms("""
+    regular price, reg, regular, normal price, normaler preis, prix habituel, precio habitual, de, van, 通常価格
+""")
+# These make it the price that has replaced a higher one beside it.
+SALE = terms("""
+    sale price, special price, our price, offer price, discount price, discounted price, now, sonderpreis, angebotspreis
+    aktionspreis, unser preis, jetzt, prix spécial, prix soldé, precio especial, precio de oferta, ahora
+    prezzo speciale, 特別価格, 販売価格, 판매가
+""")
+FREE_SHIPPING = terms("""
+    free shipping, free delivery, kostenloser versand, versandkostenfrei, livraison gratuite, livraison offerte
+    envío gratis, frete grátis, spedizione gratuita, gratis verzending, darmowa dostawa, doprava zdarma
+""")
 # Before a sum, these make it no price of the product's at all.
 OTHER_SUM = terms("""
     shipping, delivery, postage, freight, orders, order over, over, above, under, spend, save, saving, savings
     discount, coupon, voucher, cashback, deposit, fee, total, subtotal, cart, basket, instalments, installments
-    payments, pay in, as low as, finance, financing, monthly, members, member, unit price, lowest price, worth, extra
+    payments, pay in, finance, financing, monthly, members, member, unit price, lowest price, worth, extra
     warranty, versand, versandkosten, versandkostenfrei, lieferung, sparen, spare, sparst, ersparnis, rabatt
     gutschein, pfand, raten, rate, warenkorb, summe, zwischensumme, grundpreis, livraison, frais, économisez, économie
     remise, panier, éco-participation, éco-part, dont, envío, envio, ahorra, ahorras, ahorro, descuento, cuotas
     carrito, frete, economize, desconto, parcelas, spedizione, risparmi, risparmia, sconto, carrello, verzending
     verzendkosten, bespaar, korting, dostawa, wysyłka, oszczędzasz, rata, raty, najniższa cena, doprava, ušetříte
     ušetríte, sleva, zľava, poštovné, dostava, ušteda, prihranek, frakt, fragt, spara, spar, toimitus, kargo, livrare
-    szállítás, доставка, экономия, скидка, выгода, кредит, рассрочка, итого, 送料, 运费, 運費, 배송비
+    szállítás, доставка, экономия, скидка, выгода, кредит, рассрочка, итого, 送料, 运费, 運費, 배송비, 적립금
 """)
 # After a sum, these do the same.
 OTHER_SUM_AFTER = terms("""
@@ -57,6 +69,7 @@ UNITS = terms("""
 WITHOUT_TAX = terms("""
     ex vat, ex. vat, exc vat, exc. vat, excl, excluding, ex tax, ex gst, without vat, exkl, zzgl. mwst, ohne mwst
     netto, ht, sin iva, sem iva, iva esclusa, + iva, + vat, bez dph, bez vat, bez pdv, brez ddv, fără tva, без ндс
+    + kdv, + tva, + gst, 税抜, 税別
 """)
 
 SKU = terms("""
