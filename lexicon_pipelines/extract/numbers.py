@@ -38,7 +38,7 @@ def _currency(names: str) -> re.Pattern[str]:
 
 _CURRENCY = _currency(
     rf"[a-z]{{0,2}}{_SYMBOL}|[.,]-|euros?|usd|gbp|chf|dkk|sek|nok|isk|pln|czk|huf|ron|try|rub|uah|inr|idr|vnd|jpy"
-    "|krw|cny|ars|clp|cop|mxn|brl|cad|aud|eur|kr|rp|rs|tl|zł|kč|ft|lei|đ|руб|грн|円|元|원"
+    "|krw|cny|ars|clp|cop|mxn|brl|cad|aud|eur|kr|rm|rp|rs|s/|tl|zł|kč|ft|lei|đ|руб|грн|円|元|원"
 )
 _CURRENCY_WITH_THREE_DECIMALS = _currency(r"kwd|kd|bhd|bd|omr|jod|jd|tnd|dt|lyd|د\.ك|د\.ب|ر\.ع|د\.ت")
 

@@ -21,7 +21,10 @@ from lexicon_pipelines.extract.visible_text import is_element, may_be_cents, tex
 
 _MAX_MATCHES = 1000  # in HTML, among which one value is looked for
 _MAX_LIST_CHARS = 1_000_000  # nested matches repeat their text, so a list could be far larger than its page
-_STRUCK_OUT = ("del", "s", "strike")
+_STRUCK_OUT = (
+    "descendant::*[self::del or self::s or self::strike"
+    " or contains(@style, 'line-through') or contains(@class, 'line-through')]"
+)
 # Where an image is loaded lazily, `src` is a placeholder.
 _SOURCE_ATTRIBUTES = ("data-src", "data-lazy-src", "data-original", "src", "content", "poster")
 _URL_IN_TEXT = re.compile(r"(?:https?://|\.{0,2}/)\S*", re.IGNORECASE)
@@ -65,11 +68,10 @@ def _number(match: Any, language: str | None) -> Decimal | None:
         return Decimal(str(match or 0)) if math.isfinite(match) else None
     if not is_element(match):
         return None
-    if next(match.iterdescendants(*_STRUCK_OUT), None) is not None:
-        from lxml.etree import strip_elements
-
+    if match.xpath(f"{_STRUCK_OUT}[1]"):
         current = copy.deepcopy(match)  # all extractors share the tree
-        strip_elements(current, *_STRUCK_OUT, with_tail=False)
+        for each in current.xpath(_STRUCK_OUT):
+            each.clear(keep_tail=True)
         if (number := _shown_number(current, language)) is not None:
             return number
     return _shown_number(match, language)

@@ -5,7 +5,8 @@ import pytest
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.crawl.rules import PageRules
 from lexicon_pipelines.extract.metadata import find_metadata
-from lexicon_pipelines.extract.page import Page
+from lexicon_pipelines.extract.page import Page, Rule
+from lexicon_pipelines.extract.rule_values import values_of
 
 URL = "https://shop.test/p/stove"
 
@@ -110,3 +111,9 @@ def test_types_in_an_apis_response():
         "prices": f"[1.299,1299.5,{10**21}]",
         "image": "https://shop.test/a.png",
     }
+
+
+@pytest.mark.parametrize("struck", ['style="text-decoration: line-through"', 'class="line-through"'])
+def test_a_number_that_a_style_strikes_out_is_passed_over(struck):
+    page = Page(f"<p><b {struck}>$50</b> $40</p>".encode(), "https://shop.test/")
+    assert list(values_of(Rule("price", "p", "domain", "number"), page)) == ["40"]
