@@ -16,7 +16,7 @@ from tests.support.waiting import until
 # Each file, some text in it, and what takes its place. docs/architecture.md lists these steps.
 EDITS = [
     ("config/settings.py", "    content: bool = False\n", "    content: bool = False\n    emoji: bool = False\n"),
-    ("store/datasets.py", '("changed_at", _TIME),', '("changed_at", _TIME), ("toy_count", pa.int32()),'),
+    ("store/datasets.py", '("fetched_at", _TIME),', '("fetched_at", _TIME), ("toy_count", pa.int32()),'),
     ("store/models.py", "    html_title: Mapped", "    toy_count: Mapped[int | None]\n    html_title: Mapped"),
     (
         "extract/extractors.py",
