@@ -1,0 +1,49 @@
+"""Holds what an audit has found. The terminal, the report, Dagster and the API all show this."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+import pyarrow as pa
+from pydantic import BaseModel
+
+
+class Counts(BaseModel):
+    """Counts the findings of one check. In a site's first audit, none is new."""
+
+    total: int = 0
+    new: int = 0
+    fixed: int = 0
+
+
+class Summary(BaseModel):
+    """Describes an audit. It is stored as JSON under these names, and a new field needs a default."""
+
+    key: str
+    origin: str
+    audited_at: datetime  # the `first_seen_at` of the findings that are new
+    previous_audit_at: datetime | None = None
+    pages: int = 0  # that this audit has requested
+    links: int = 0
+    targets: int = 0  # images, downloads and other URLs whose status alone was checked
+    checked_external: bool = False
+    counts: dict[str, Counts] = {}  # of each check that ran, in the order of `CHECKS`
+    left_out: dict[str, str] = {}  # the checks that did not run, each with the reason
+    gaps: list[str] = []  # sentences that say what the audit has not seen, such as the pages beyond `max_pages`
+    ignored: int = 0  # findings that `audit.ignore` has removed
+    statuses: dict[str, int] = {}  # pages by their first answer: "200", "301", "404", or an `error_kind`
+    depths: list[int] = []  # pages by their clicks from the start, from 0
+    unreached: int = 0  # pages to which no path of links leads
+    response_ms: list[tuple[int | None, int]] = []  # each bucket's upper bound, None for the last, and its pages
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Holds a site's latest audit. There may be millions of findings, so they are read in parts, on demand.
+
+    The parts have the columns of `findings`, and are sorted as `CHECKS` is, then by `related_url` and `url`.
+    """
+
+    summary: Summary
+    findings: Callable[[], Iterable[pa.Table]]
+    fixed: Callable[[], Iterable[pa.Table]]  # the findings of the previous audit that this one has seen to be gone
