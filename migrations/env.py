@@ -4,7 +4,7 @@ from alembic import context
 from sqlalchemy import Connection
 
 from lexicon_pipelines.config.environment import Environment
-from lexicon_pipelines.store import models, service_models  # noqa: F401 - fill the metadata
+from lexicon_pipelines.store import audit_models, models, service_models  # noqa: F401 - fill the metadata
 from lexicon_pipelines.store.database import engine_for
 from lexicon_pipelines.store.logs import PARTITION_PREFIX
 from lexicon_pipelines.store.schema import VERSION_TABLE

@@ -6,6 +6,10 @@ from datetime import datetime
 
 import pyarrow as pa
 from pydantic import BaseModel
+from sqlalchemy import Connection
+
+from lexicon_pipelines.store import audits
+from lexicon_pipelines.store.states import FindingState
 
 
 class Counts(BaseModel):
@@ -47,3 +51,14 @@ class Audit:
     summary: Summary
     findings: Callable[[], Iterable[pa.Table]]
     fixed: Callable[[], Iterable[pa.Table]]  # the findings of the previous audit that this one has seen to be gone
+
+
+def load_audit(connection: Connection, site_id: int) -> Audit | None:
+    """Return the site's latest audit. Its findings are read at once, so that they are all of one audit."""
+    if (stored := audits.latest(connection, site_id)) is None:
+        return None
+    current = audits.packed_parts(connection, site_id, FindingState.CURRENT)
+    fixed = audits.packed_parts(connection, site_id, FindingState.FIXED)
+    return Audit(
+        Summary.model_validate(stored[1]), lambda: map(audits.unpack, current), lambda: map(audits.unpack, fixed)
+    )

@@ -13,6 +13,7 @@ _SWITCHES = {
     "markdown": "Keep the main content as Markdown. Implies --content.",
     "chunks": "Cut the Markdown into chunks for a search index. Implies --markdown.",
     "pdf": "Read PDFs as pages are read.",
+    "links": "Keep each page's links.",
     "products": "Keep each page's products and prices.",
     "store_html": "Keep each page's bytes.",
 }

@@ -56,6 +56,8 @@ class CrawlOptions(BaseModel):
     full: bool = False
     warm: bool = False
     accept_url_drop: bool = False
+    audit: bool = False
+    check_external: bool = False  # the audit also asks for the targets on other sites
     sitemaps: tuple[str, ...] = ()  # for the sweep: read only these
     workflow: dict[str, Any] = Field(default={})  # site settings with steps, which override the config's
     variables: dict[str, Any] = Field(default={})
@@ -129,6 +131,8 @@ OPTIONS_FORMAT = JsonFormat(
         "full": "full",
         "warm": "warm",
         "accept_url_drop": "accept_url_drop",
+        "audit": "audit",
+        "check_external": "check_external",
         "sitemaps": "sitemaps",
         "workflow": "workflow",
         "variables": "variables",

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Discriminator, Field, Tag, ValidationInfo, field_validator, model_validator
 
 from lexicon_pipelines.base.limits import DEFAULT_CHUNK_CHARS
+from lexicon_pipelines.config.audit import AuditSettings
 from lexicon_pipelines.config.rules import Rules
 from lexicon_pipelines.config.steps import Steps, Variable
 from lexicon_pipelines.config.values import (
@@ -140,10 +141,12 @@ class SiteSettings(Section):
         Annotated[bool, Tag(SWITCH_TAG)] | Annotated[Chunks, Tag(BLOCK_TAG)], Discriminator(_switch_or_block)
     ] = False
     pdf: bool = False
+    links: bool = False
     products: bool = False
     structured_data: bool = False
     ignore_changes: Patterns = ()
     refresh: Literal["lastmod", "adaptive"] = "lastmod"
+    audit: AuditSettings = AuditSettings()
     content_selector: ElementSelectors = ()
     content_exclude: ElementSelectors = ()
     store_html: bool = False

@@ -11,7 +11,7 @@ from lexicon_pipelines.config.plan import Plan
 from lexicon_pipelines.config.settings import Chunks, with_implications
 from lexicon_pipelines.config.targets import parse_target
 
-_SWITCHES = ("content", "markdown", "chunks", "pdf", "products", "structured_data", "store_html", "render")
+_SWITCHES = ("content", "markdown", "chunks", "pdf", "links", "products", "structured_data", "store_html", "render")
 _SELECTORS = {"content_selector": "null", "content_exclude": "[]"}
 _MAX_CHARS = "chunks.max_chars"
 _FIELDS, _PATHS, _STEPS = "metadata", "metadata_rules", "steps"

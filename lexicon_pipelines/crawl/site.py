@@ -8,6 +8,7 @@ from functools import partial
 
 from sqlalchemy import Connection
 
+from lexicon_pipelines.audit.results import Summary
 from lexicon_pipelines.base.errors import LexiconError, SiteError, StoreError, WaitTooLongError
 from lexicon_pipelines.base.logs import STEPS, log_context
 from lexicon_pipelines.base.tasks import in_background
@@ -59,6 +60,7 @@ class SiteResult:
     report: Report | None = None
     written: WriteResult | None = None
     tables: dict[str, TableReport] = field(default_factory=dict)  # of `written.tables`, by name
+    audit: Summary | None = None  # if this run has audited the site
     is_final: bool = True  # or the site is still being fetched
     reported_early: Collection[Stage] = ()  # the stages that a result before this one has named as passed
     flags: list[Flag] = field(default_factory=list)  # all that the site has after this run

@@ -70,6 +70,8 @@ class CrawlConfig(RunConfig):
     full: bool = Field(default=False, description="Fetch everything again.")
     accept_url_drop: bool = Field(default=False, description="Take the URLs found as normal, and clear `url_drop`.")
     warm: bool = Field(default=False, description="Request every page in full, to fill a cache.")
+    audit: bool = Field(default=False, description="Audit the sites, and write `findings` and a report.")
+    check_external: bool = Field(default=False, description="In an audit, also ask for each target on another site.")
     workflow: str | None = Field(default="", description="A workflow's file. The target is then its seed.")
     variables: dict[str, str] = Field(default={}, description="For the steps of a workflow.")
     settings: dict[str, Any] = Field(default={}, description="Site settings that win over the config: {chunks: true}.")
@@ -114,6 +116,8 @@ def _options(config: CrawlConfig) -> CrawlOptions:
         full=config.full,
         warm=config.warm,
         accept_url_drop=config.accept_url_drop,
+        audit=config.audit,
+        check_external=config.check_external,
         workflow=load_workflow(absolute(config.workflow)) if config.workflow else {},
         variables=config.variables,
         settings=check_settings(config.settings),

@@ -294,6 +294,8 @@ class PageRow(Base):
     last_good_url: Mapped[str | None]  # the `final_url` that a failure has overwritten
     extracted_by: Mapped[str | None]  # see comparison.py
     products_digest: Mapped[bytes | None]  # null while `products` is off
+    # For audits.
+    redirects: Mapped[Status | None]  # how many its last request has followed
 
 
 MISSING_STATUSES = (404, 410)

@@ -104,3 +104,9 @@ class ChangeKind(StrEnum):
     GONE = "gone"
     RESTORED = "restored"
     REEXTRACTED = "reextracted"  # the field's rule or extractor is what changed
+
+
+class FindingState(StrEnum):
+    CURRENT = "current"  # the rows of `findings`
+    FIXED = "fixed"  # the audit before had them, and the latest has seen that they are gone
+    UNSEEN = "unseen"  # the latest audit could not tell; kept for their `first_seen_at`

@@ -1,0 +1,53 @@
+"""Defines the schema of the setting `audit`. docs/audit.md explains it."""
+
+from enum import StrEnum, auto
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from lexicon_pipelines.config.values import ONE_OR_MANY, Patterns, Section
+
+
+class CheckName(StrEnum):
+    """Names the checks, which audit/checks.py defines."""
+
+    BROKEN_LINK = auto()
+    BROKEN_IMAGE = auto()
+    SITEMAP_URL_BROKEN = auto()
+    SITEMAP_URL_NOINDEX = auto()
+    SITEMAP_URL_BLOCKED = auto()
+    SITEMAP_INVALID = auto()
+    REDIRECT_LOOP = auto()
+    TITLE_MISSING = auto()
+    CANONICAL_BROKEN = auto()
+    HREFLANG_NO_RETURN = auto()
+    SITEMAP_URL_REDIRECTS = auto()
+    SITEMAP_URL_NOT_CANONICAL = auto()
+    NOT_IN_SITEMAP = auto()
+    ORPHAN = auto()
+    LASTMOD_WRONG = auto()
+    BROKEN_ANCHOR = auto()
+    LINK_TO_REDIRECT = auto()
+    MIXED_CONTENT = auto()
+    REDIRECT_CHAIN = auto()
+    TITLE_DUPLICATE = auto()
+    CONTENT_DUPLICATE = auto()
+    STRUCTURED_DATA_INVALID = auto()
+    DESCRIPTION_MISSING = auto()
+    DESCRIPTION_DUPLICATE = auto()
+    H1_MISSING = auto()
+    DEEP_PAGE = auto()
+    SLOW_PAGE = auto()
+
+
+class Ignored(Section):
+    check: CheckName
+    paths: Patterns = ()  # with none, the whole check
+
+
+def _name_or_block(raw: Any) -> Any:
+    return {"check": raw} if isinstance(raw, str) else raw
+
+
+class AuditSettings(Section):
+    ignore: Annotated[tuple[Annotated[Ignored, BeforeValidator(_name_or_block)], ...], ONE_OR_MANY] = ()
