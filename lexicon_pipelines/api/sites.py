@@ -58,7 +58,7 @@ async def list_rows(
     if after is not None and not dataset.numbered_by:
         raise ConfigError(f"after: the table {table} has no change_id; page through it with offset")
     url = None if url is None else urls.normalise(url)
-    key, site_id = await service.database.aread(_site, key)
+    key, site_id = await service.database.aread(find_site, key)
     found = await service.database.aread(find_rows, site_id, dataset, window, service.row_counts, url, after)
 
     async def body() -> AsyncIterator[bytes]:
@@ -91,7 +91,7 @@ def _dataset(name: str) -> Dataset:
     return by_name[name]
 
 
-def _site(connection: Connection, name: str) -> tuple[str, int]:
+def find_site(connection: Connection, name: str) -> tuple[str, int]:
     """Return the KEY and id of a site, which may be named as on the command line."""
     key = name
     if sites.find(connection, key) is None:

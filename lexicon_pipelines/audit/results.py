@@ -8,6 +8,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from lexicon_pipelines.audit.checks import CHECKS, Severity
 from lexicon_pipelines.store import audits
 from lexicon_pipelines.store.states import FindingState
 
@@ -39,6 +40,11 @@ class Summary(BaseModel):
     depths: list[int] = []  # pages by their clicks from the start, from 0
     unreached: int = 0  # pages to which no path of links leads
     response_ms: list[tuple[int | None, int]] = []  # each bucket's upper bound, None for the last, and its pages
+
+    def sum_of(self, *severities: Severity) -> Counts:
+        """Add up the counts of the checks with these severities."""
+        own = [self.counts[each.name] for each in CHECKS if each.severity in severities and each.name in self.counts]
+        return Counts(**{name: sum(getattr(counts, name) for counts in own) for name in Counts.model_fields})
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,12 @@ from lexicon_pipelines.store.datasets import CHANGES, DATASETS
 from lexicon_pipelines.store.states import ChangeKind
 from lexicon_pipelines.store.table_reports import TableReport
 
-TABLES = {AssetKey(f"page_{dataset.name}"): dataset for dataset in DATASETS if dataset.is_optional}
+AUDIT_FINDINGS = AssetKey("audit_findings")
+TABLES = {
+    AUDIT_FINDINGS if dataset.name == "findings" else AssetKey(f"page_{dataset.name}"): dataset
+    for dataset in DATASETS
+    if dataset.is_optional
+}
 
 SPECS = [
     AssetSpec(

@@ -1,7 +1,7 @@
 """Stores each site's latest audit: its summary, and its findings as parts of Parquet."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +10,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from lexicon_pipelines.store import sites
 from lexicon_pipelines.store.audit_models import AuditRow, FindingsRow
+from lexicon_pipelines.store.models import SiteRow
 from lexicon_pipelines.store.states import FindingState
 
 FINDINGS_SCHEMA = pa.schema(
@@ -44,6 +45,12 @@ def latest(connection: Connection, site_id: int) -> tuple[int, dict[str, Any]] |
     """Return the id of the audit's crawl, and its summary."""
     row = connection.execute(select(AuditRow.crawl_id, AuditRow.summary).where(AuditRow.site_id == site_id)).first()
     return (row.crawl_id, row.summary) if row else None
+
+
+def summaries(connection: Connection, keys: Collection[str] | None = None) -> dict[str, dict[str, Any]]:
+    """Return the latest summary of each audited site, or of those with these KEYs."""
+    query = select(SiteRow.key, AuditRow.summary).join_from(AuditRow, SiteRow)
+    return dict(connection.execute(query if keys is None else query.where(SiteRow.key.in_(keys))).all())
 
 
 def packed_parts(connection: Connection, site_id: int, state: FindingState) -> Sequence[bytes]:

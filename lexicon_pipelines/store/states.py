@@ -61,6 +61,7 @@ class JobType(StrEnum):
     SCAN = "sitemap_scan"
     BATCH = "sitemap_batch"
     SEED = "seed"
+    AUDIT = "audit"
     MANUAL = "manual"
     SCHEDULED = "scheduled"
 
