@@ -26,9 +26,9 @@ def lexicon() -> None:
 
 
 for command in (
-    *(crawl.crawl, crawl.warm, crawl.run, crawl.demo, reextract.reextract, export.export, extract.extract),
+    *(crawl.crawl, crawl.warm, crawl.audit, crawl.run, crawl.demo, reextract.reextract, export.export),
     *(sites.env, sites.forget, sites.status, sites.cancel, changes.changes, service.worker),
-    *(service.jobs, service.serve, sitemaps.sitemaps, service.token),
+    *(service.jobs, service.serve, sitemaps.sitemaps, service.token, extract.extract),
 ):
     lexicon.add_command(command)
 
@@ -49,7 +49,7 @@ def _watched(callback: Callable[..., Any]) -> Callable[..., Any]:
     return watched
 
 
-for command in (crawl.crawl, crawl.warm, crawl.run, *sitemaps.sitemaps.commands.values()):
+for command in (crawl.crawl, crawl.warm, crawl.audit, crawl.run, *sitemaps.sitemaps.commands.values()):
     assert command.callback is not None
     command.callback = _watched(command.callback)
 

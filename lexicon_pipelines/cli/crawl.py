@@ -1,10 +1,11 @@
-"""The commands that start a crawl: `crawl`, `warm`, `run` and `demo`."""
+"""The commands that start a crawl: `crawl`, `warm`, `audit`, `run` and `demo`."""
 
 import os
 import signal
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,8 +13,11 @@ from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.base.logs import show_logs
 from lexicon_pipelines.base.process import gc_paused
 from lexicon_pipelines.cli.setting_flags import setting_flags
-from lexicon_pipelines.cli.terminal import say
+from lexicon_pipelines.cli.terminal import EXIT_INTERRUPTED, say
 from lexicon_pipelines.config.environment import Environment, absolute
+
+if TYPE_CHECKING:
+    from lexicon_pipelines.defs.resources import CrawlConfig
 
 config_option = click.option("--config", "config_file", metavar="FILE", help="In place of ./lexicon.yaml.")
 verbose_option = click.option(
@@ -76,9 +80,41 @@ def warm(**arguments: Any) -> int:
     return _start(**arguments, warm=True)
 
 
-def _start(
-    targets: tuple[str, ...], files: tuple[str, ...], fail_on_checks: bool, as_json: bool, verbose: bool, **options: Any
-) -> int:
+@click.command()
+@click.option("--report", metavar="FILE.html", help="Also write the report here, one for all the sites.")
+@click.option(
+    "--fail-on",
+    multiple=True,
+    metavar="SEVERITY|CHECK",
+    help="Exit with status 3 on a finding of this check, or at least this severe: error, warning or notice. "
+    "May be repeated.",
+)
+@click.option("--check-external", is_flag=True, help="Also request each link and image on another site, once.")
+@_crawl_parameters
+def audit(report: str | None, fail_on: tuple[str, ...], fail_on_checks: bool, as_json: bool, **arguments: Any) -> int:
+    """Find broken links and other faults, and write a report.
+
+    It reads a site's sitemaps, follows its links, and requests every page and image. The report says what to mend, and
+    what is new or fixed since the last audit. The same command resumes an interrupted audit.
+    """
+    config = _configure(**arguments, audit=True)
+    with gc_paused():
+        from lexicon_pipelines.cli.auditing import audit_and_report
+
+    return audit_and_report(
+        config, Environment.read(), report=report, fail_on=fail_on, as_json=as_json, fail_on_checks=fail_on_checks
+    )
+
+
+def _start(fail_on_checks: bool, as_json: bool, **arguments: Any) -> int:
+    config = _configure(**arguments)
+    with gc_paused():
+        from lexicon_pipelines.cli.crawling import crawl_and_report
+
+    return crawl_and_report(config, Environment.read(), as_json=as_json, fail_on_checks=fail_on_checks)
+
+
+def _configure(targets: tuple[str, ...], files: tuple[str, ...], verbose: bool, **options: Any) -> "CrawlConfig":
     from lexicon_pipelines.config.loading import load_config
     from lexicon_pipelines.config.target_list import read_target_list
 
@@ -91,11 +127,9 @@ def _start(
         raise ConfigError("nothing to crawl: give a target such as example.com, or name sites in lexicon.yaml")
 
     with gc_paused():
-        from lexicon_pipelines.cli.crawling import crawl_and_report
         from lexicon_pipelines.defs.resources import CrawlConfig
 
-    config = CrawlConfig(targets=all_targets, **options)
-    return crawl_and_report(config, environment, as_json=as_json, fail_on_checks=fail_on_checks)
+    return CrawlConfig(targets=all_targets, **options)
 
 
 @click.command()
@@ -150,15 +184,20 @@ def _name_and_value(assignment: str) -> tuple[str, str]:
 
 @click.command()
 @click.option("--serve", "serve_only", is_flag=True, help="Only serve the site, to try other commands on it.")
-def demo(serve_only: bool) -> int:
+@click.option("--audit", "with_faults", is_flag=True, help="Audit a sample site that has faults, and open the report.")
+def demo(serve_only: bool, with_faults: bool) -> int:
     """Crawl a sample site on this machine, and show its rows."""
-    return _serve_demo() if serve_only else _crawl_demo()
+    if serve_only:
+        return _serve_demo(with_faults)
+    os.environ["no_proxy"] = "127.0.0.1"
+    return _audit_demo() if with_faults else _crawl_demo()
 
 
-def _serve_demo() -> int:
-    from lexicon_pipelines.demo import serving_sample_site
+def _serve_demo(with_faults: bool) -> int:
+    from lexicon_pipelines.demo import serving_sample_site, serving_shop
+    from lexicon_pipelines.demo.shop import Shop
 
-    with serving_sample_site() as origin:
+    with serving_shop(Shop()) if with_faults else serving_sample_site() as origin:
         say(f"The sample site is at {origin}. Ctrl-C stops it.")
         signal.pause()
     return 0
@@ -173,7 +212,6 @@ def _crawl_demo() -> int:
     from lexicon_pipelines.output.reading import read_frame
 
     environment = Environment.read()
-    os.environ["no_proxy"] = "127.0.0.1"
     with serving_sample_site() as origin:
         say(f"Crawling the sample site at {origin}")
         config = CrawlConfig(targets=[origin], config_file=str(CONFIG_FILE), full=True)
@@ -188,4 +226,31 @@ def _crawl_demo() -> int:
     rows = frame[columns].astype(object).fillna("").itertuples(index=False)
     stdout_console().print("", text_table(columns, rows), "")
     say(f'In Python: lexicon_pipelines.read_pages("{key}"). To remove the sample: lexicon forget {key}')
+    return 0
+
+
+def _audit_demo() -> int:
+    from lexicon_pipelines.base.urls import site_key
+    from lexicon_pipelines.cli.auditing import audit_and_report
+    from lexicon_pipelines.cli.crawling import crawl_sites
+    from lexicon_pipelines.defs.resources import CrawlConfig
+    from lexicon_pipelines.demo import SHOP_CONFIG_FILE, serving_shop
+    from lexicon_pipelines.demo.shop import Shop
+    from lexicon_pipelines.output.folder import SiteFolder
+
+    environment, shop = Environment.read(), Shop(is_updated=False)
+    with serving_shop(shop) as origin:
+        say(f"Auditing the sample site at {origin}, before and after an update")
+        config = CrawlConfig(targets=[origin], config_file=str(SHOP_CONFIG_FILE), audit=True)
+        if crawl_sites(config, environment).summary["status"] == "interrupted":
+            return EXIT_INTERRUPTED
+        shop.is_updated = True
+        if exit_status := audit_and_report(config, environment):
+            return exit_status
+
+    key = site_key(origin)
+    report = SiteFolder(environment.output, key).report
+    if sys.stdout.isatty() and isinstance(report, Path):
+        click.launch(str(report))
+    say(f"To remove the sample: lexicon forget {key}")
     return 0

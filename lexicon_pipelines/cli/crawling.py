@@ -3,8 +3,9 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -34,17 +35,33 @@ from lexicon_pipelines.store.states import PageStatus
 
 Summary = dict[str, Any]
 
+MAX_SITES_IN_DETAIL = 20
+
 _EXIT_STATUS = {"completed": 0, "failed": EXIT_FAILED, "cancelled": EXIT_FAILED, "interrupted": EXIT_INTERRUPTED}
 _PROGRESS_LINE_INTERVAL = 5  # seconds, when stderr is not a terminal
 _CHANGES = ("new", "changed", "unchanged", "gone")
 _COUNTS = (*_CHANGES, "not_checked")
-_MAX_SITES_IN_DETAIL = 20
+
+
+@dataclass(frozen=True)
+class Crawled:
+    """Holds what a command's crawl came to."""
+
+    results: Sequence[SiteResult]
+    summary: Summary  # what --json prints
+    failure: str | None  # of the run as a whole
 
 
 def crawl_and_report(
     config: CrawlConfig, environment: Environment, *, as_json: bool = False, fail_on_checks: bool = False
 ) -> int:
     """Run the crawl, print its summary and return the exit status."""
+    crawled = crawl_sites(config, environment)
+    lines = _summary_lines(crawled.summary)
+    return conclude(crawled, lines, as_json=as_json, fail_on_checks=fail_on_checks)
+
+
+def crawl_sites(config: CrawlConfig, environment: Environment) -> Crawled:
     started = time.monotonic()
     keep_arrow_from_loading_pandas()
     request = _validate(config, environment)
@@ -61,13 +78,19 @@ def crawl_and_report(
     status = _status(monitor, run, results)
     seconds = time.monotonic() - started
     summary = _summarise(results, status=status, run_id=run.run_id, output=output, seconds=seconds)
-    for line in _summary_lines(summary):
+    return Crawled(results, summary, run.failure)
+
+
+def conclude(crawled: Crawled, lines: Iterable[str], *, as_json: bool, fail_on_checks: bool) -> int:
+    """Print the command's own lines and then what went wrong, and return the exit status."""
+    status = crawled.summary["status"]
+    for line in (*lines, *_problem_lines(crawled.summary)):
         say(line)
-    if status == "failed" and not any(result.error for result in results):
-        say(f"error: {run.failure}")
+    if status == "failed" and not any(result.error for result in crawled.results):
+        say(f"error: {crawled.failure}")
     if as_json:
-        emit_json(summary)
-    if fail_on_checks and status == "completed" and any(result.flags for result in results):
+        emit_json(crawled.summary)
+    if fail_on_checks and status == "completed" and any(result.flags for result in crawled.results):
         return EXIT_FLAGGED
     return _EXIT_STATUS[status]
 
@@ -179,7 +202,7 @@ def _statistics(report: Report) -> Summary:
 
 def _summary_lines(summary: Summary) -> Iterator[str]:
     sites = summary["sites"]
-    if len(sites) <= _MAX_SITES_IN_DETAIL:
+    if len(sites) <= MAX_SITES_IN_DETAIL:
         for key, site in sites.items():
             yield from _site_lines(key, site)
     if len(sites) > 1:
@@ -189,6 +212,10 @@ def _summary_lines(summary: Summary) -> Iterator[str]:
         yield f"Rows are in {output_folder(summary['output']) / 'pages'} (after {summary['seconds']:g} s)"
     for name, rows in sum((Counter(site.get("tables")) for site in sites.values()), Counter[str]()).items():
         yield f"{name.capitalize()} are in {output_folder(summary['output']) / name} ({rows:,} in all)"
+
+
+def _problem_lines(summary: Summary) -> Iterator[str]:
+    sites = summary["sites"]
     yield from _flag_lines(sites)
     if summary["status"] in ("interrupted", "cancelled"):
         yield f"The crawl was {summary['status']}. What it fetched is saved; the same command carries on."

@@ -1,5 +1,7 @@
 """Defines the schema of the setting `audit`. docs/audit.md explains it."""
 
+import difflib
+from collections.abc import Sequence
 from enum import StrEnum, auto
 from typing import Annotated, Any
 
@@ -40,13 +42,24 @@ class CheckName(StrEnum):
     SLOW_PAGE = auto()
 
 
+def parse_check(name: str, alternatives: Sequence[str] = ()) -> CheckName:
+    """Return the check of this name. The error suggests the nearest check, or alternative."""
+    try:
+        return CheckName(name)
+    except ValueError:
+        known = [*alternatives, *CheckName]
+        nearest = difflib.get_close_matches(name.lower(), known, n=1)
+        advice = f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(known)}"
+        raise ValueError(f"there is no check {name!r}; {advice}") from None
+
+
 class Ignored(Section):
-    check: CheckName
+    check: Annotated[CheckName, BeforeValidator(lambda raw: parse_check(str(raw)))]
     paths: Patterns = ()  # with none, the whole check
 
 
 def _name_or_block(raw: Any) -> Any:
-    return {"check": raw} if isinstance(raw, str) else raw
+    return {"check": parse_check(raw)} if isinstance(raw, str) else raw
 
 
 class AuditSettings(Section):

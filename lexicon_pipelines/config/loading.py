@@ -21,7 +21,7 @@ from lexicon_pipelines.config.values import BLOCK_TAG, LIST_TAG, SWITCH_TAG
 Location = Sequence[str | int]
 
 # A misplaced `default`, `url`, `type` or `fields` is unlikely to be meant for these.
-_NEVER_SUGGESTED = ("steps", "variables", "metadata", "metadata_rules", "selectors", "watches")
+_NEVER_SUGGESTED = ("steps", "variables", "metadata", "metadata_rules", "selectors", "watches", "ignore")
 _MESSAGES = {
     "tuple_type": "expected a list",
     "string_type": "expected text; put it in quotes",
@@ -46,6 +46,7 @@ _FORMS = {
     "metadata": "{price: '.price'}",
     "schedule": "{cron: '0 3 * * *'}",
     "chunks": "{max_chars: 2000}",
+    "audit": "{ignore: [h1_missing]}",
     "variables": "{query: shoes}",
     "selectors": "{links: 'a.product'}",
     "pagination": "{next: 'a.next'}",
@@ -56,6 +57,7 @@ _FORMS_OF_ENTRIES = {
     "metadata_rules": "{price: '.price'}",
     "workers": "{name: blog, url_patterns: ['^/blog/']}",
     "watches": "{name: prices, webhook_url: '${ENV.HOOK}'}",
+    "ignore": "{check: orphan, paths: ['^/offers/']}",
     "steps": "{name: list, type: crawl, selectors: {links: 'a.product'}}",
 }
 

@@ -26,7 +26,7 @@ _ONLY_A_REFERENCE = re.compile(r"((Basic|Bearer) )?\$\{\w+\.[\w.-]+\}")
 def check_cost(raw: Any) -> Any:
     """Reject costly patterns and selectors. Call this before validation, which compiles and tries each of them."""
     if isinstance(raw, dict):
-        for pattern in _bounded([raw.get(key) for key in _PATTERN_KEYS], "patterns"):
+        for pattern in _bounded([*map(raw.get, _PATTERN_KEYS), *_ignored_paths(raw.get("audit"))], "patterns"):
             if _compile_re2(pattern) is None:
                 raise ValueError(f"{pattern!r} is not an RE2 pattern; the API takes no look-around or back-reference")
         selectors = [_rule_selectors(raw.get("metadata")), *map(raw.get, _SELECTOR_KEYS)]
@@ -60,6 +60,11 @@ def _compile_re2(pattern: str) -> Any:
         return re2.compile(pattern, options)
     except (re2.error, UnicodeError):
         return None
+
+
+def _ignored_paths(audit: Any) -> list[Any]:
+    ignored = audit.get("ignore") if isinstance(audit, dict) else None
+    return [each.get("paths") for each in ignored if isinstance(each, dict)] if isinstance(ignored, list) else []
 
 
 def _rule_selectors(rules: Any) -> list[Any]:

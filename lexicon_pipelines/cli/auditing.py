@@ -1,0 +1,156 @@
+"""Runs a command's audit, writes its report and prints its findings."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+from lexicon_pipelines.audit.checks import CHECKS, Severity
+from lexicon_pipelines.audit.report import write_report
+from lexicon_pipelines.audit.results import Counts, Summary, load_audit
+from lexicon_pipelines.base.errors import ConfigError, OutputError
+from lexicon_pipelines.cli.crawling import MAX_SITES_IN_DETAIL, Crawled, conclude, crawl_sites
+from lexicon_pipelines.cli.sites import open_sites
+from lexicon_pipelines.cli.terminal import EXIT_FLAGGED, say
+from lexicon_pipelines.config.audit import parse_check
+from lexicon_pipelines.config.environment import Environment, Location, output_folder
+from lexicon_pipelines.defs.resources import CrawlConfig
+from lexicon_pipelines.output.folder import SiteFolder
+from lexicon_pipelines.output.storage import access, check_writable, replace_file
+
+_SEVERITIES = {check.name: check.severity for check in CHECKS}
+
+
+def audit_and_report(
+    config: CrawlConfig,
+    environment: Environment,
+    *,
+    report: str | None = None,
+    fail_on: Iterable[str] = (),
+    as_json: bool = False,
+    fail_on_checks: bool = False,
+) -> int:
+    """Run the audit, print its summary and return the exit status."""
+    failing = failing_checks(fail_on)
+    file = None if report is None else report_file(report)
+    crawled = crawl_sites(config, environment)
+    audits = [result.audit for result in crawled.results if result.audit]
+    _add_findings(crawled, audits)
+
+    lines = list(summary_lines(audits))
+    if file and audits and crawled.summary["status"] != "interrupted":
+        try:
+            _write_report(file, {audit.key for audit in audits}, environment)
+            lines.append(f"The report is {file}")
+        except OutputError as error:
+            lines.append(f"error: {error}")
+            crawled.summary["status"] = "failed"
+    elif reports := [site["report"] for site in crawled.summary["sites"].values() if site.get("report")]:
+        lines.append(
+            f"The report is {reports[0]}" if len(reports) == 1 else f"Reports are in {reports[0].parent.parent}"
+        )
+
+    exit_status = conclude(crawled, lines, as_json=as_json, fail_on_checks=fail_on_checks)
+    if found := [name for name, total in crawled.summary["findings"].items() if total and name in failing]:
+        say(f"--fail-on is met by {', '.join(found)}")
+        return exit_status or EXIT_FLAGGED
+    return exit_status
+
+
+def failing_checks(fail_on: Iterable[str]) -> set[str]:
+    """Return the checks that the values of --fail-on stand for. A severity includes the graver ones."""
+    severities: list[str] = list(Severity)
+    checks = set[str]()
+    for word in (word.strip() for value in fail_on for word in value.split(",")):
+        if word in severities:
+            checks |= {check.name for check in CHECKS if severities.index(check.severity) <= severities.index(word)}
+        else:
+            try:
+                checks.add(parse_check(word, severities))
+            except ValueError as error:
+                raise ConfigError(f"--fail-on: {error}") from None
+    return checks
+
+
+def report_file(name: str) -> Location:
+    """Return the file that --report names, or raise now if it could not be written after the audit."""
+    if not name.lower().endswith((".html", ".htm")):  # so that a slip cannot overwrite a config or a target list
+        raise ConfigError(f"--report takes the name of an HTML file, such as report.html, not {name!r}")
+    file = output_folder(name)
+    try:
+        with access(file):
+            if isinstance(file, Path) and file.exists() and not file.is_file():
+                raise OutputError(f"{file} is not a file")
+        check_writable(file.parent)
+    except OutputError as error:
+        raise ConfigError(f"--report: {error}") from None
+    return file
+
+
+def _write_report(file: Location, keys: Collection[str], environment: Environment) -> None:
+    with open_sites(environment, None) as (database, site_ids):
+        audits = [database.read(load_audit, site_id) for key, site_id in site_ids.items() if key in keys]
+    replace_file(file, partial(write_report, list(filter(None, audits))), lambda: None)
+
+
+def _add_findings(crawled: Crawled, audits: Collection[Summary]) -> None:
+    """Add the keys that only an audit's --json has."""
+    crawled.summary.update(_findings(_totals(audits)))
+    output = output_folder(crawled.summary["output"])
+    for result in crawled.results:
+        if audit := result.audit:
+            crawled.summary["sites"][result.key] |= _findings(audit.counts) | {
+                "left_out": audit.left_out,
+                "gaps": audit.gaps,
+                "report": SiteFolder(output, result.key).report if result.written else None,
+            }
+
+
+def _findings(counts: Mapping[str, Counts]) -> dict[str, object]:
+    return {
+        "findings": {name: each.total for name, each in counts.items()},
+        "new_findings": {name: each.new for name, each in counts.items() if each.new},
+        "fixed_findings": {name: each.fixed for name, each in counts.items() if each.fixed},
+    }
+
+
+def _totals(audits: Collection[Summary]) -> dict[str, Counts]:
+    by_check = {name: [audit.counts[name] for audit in audits if name in audit.counts] for name in _SEVERITIES}
+    return {name: _sum(counts) for name, counts in by_check.items() if counts}
+
+
+def _sum(counts: Collection[Counts]) -> Counts:
+    return Counts(**{name: sum(getattr(each, name) for each in counts) for name in Counts.model_fields})
+
+
+def summary_lines(audits: Collection[Summary]) -> Iterator[str]:
+    """Yield a headline for each site, and then one table of the checks that have something to say."""
+    totals = _totals(audits)
+    if len(audits) <= MAX_SITES_IN_DETAIL:
+        yield from (f"{audit.key}: {_headline(audit.counts, audit.pages)}" for audit in audits)
+    if len(audits) > 1:
+        yield f"{len(audits):,} sites: {_headline(totals, sum(audit.pages for audit in audits))}"
+    for name, counts in totals.items():
+        if counts.total or counts.fixed:
+            yield f"  {_SEVERITIES[name]:<9}{name:<26}{counts.total:>7,}{_changes(counts)}"
+    for audit in audits:
+        yield from (f"warning: {audit.key}: {gap}" for gap in audit.gaps)
+    if left_out := [name for name in _SEVERITIES if any(name in audit.left_out for audit in audits)]:
+        yield f"Left out, as the report explains: {', '.join(left_out)}"
+
+
+def _headline(counts: Mapping[str, Counts], pages: int) -> str:
+    totals = {
+        severity: sum(each.total for name, each in counts.items() if _SEVERITIES[name] is severity)
+        for severity in Severity
+    }
+    findings = ", ".join(_counted(total, severity) for severity, total in totals.items() if total)
+    return f"{findings or 'no findings'} in {_counted(pages, 'page')}{_changes(_sum(counts.values()))}"
+
+
+def _changes(counts: Counts) -> str:
+    changes = [f"{count:,} {word}" for word, count in (("new", counts.new), ("fixed", counts.fixed)) if count]
+    return f" ({', '.join(changes)})" if changes else ""
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
