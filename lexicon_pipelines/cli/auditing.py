@@ -1,12 +1,13 @@
 """Runs a command's audit, writes its report and prints its findings."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 from lexicon_pipelines.audit.checks import CHECKS, Severity
 from lexicon_pipelines.audit.report import write_report
-from lexicon_pipelines.audit.results import Counts, Summary, load_audit
+from lexicon_pipelines.audit.results import Summary, load_audit
 from lexicon_pipelines.base.errors import ConfigError, OutputError
 from lexicon_pipelines.cli.crawling import MAX_SITES_IN_DETAIL, Crawled, conclude, crawl_sites
 from lexicon_pipelines.cli.sites import open_sites
@@ -39,7 +40,7 @@ def audit_and_report(
     lines = list(summary_lines(audits))
     if file and audits and crawled.summary["status"] != "interrupted":
         try:
-            _write_report(file, {audit.key for audit in audits}, environment)
+            _write_report(file, [audit.key for audit in audits], environment)
             lines.append(f"The report is {file}")
         except OutputError as error:
             lines.append(f"error: {error}")
@@ -86,69 +87,58 @@ def report_file(name: str) -> Location:
     return file
 
 
-def _write_report(file: Location, keys: Collection[str], environment: Environment) -> None:
+def _write_report(file: Location, keys: Iterable[str], environment: Environment) -> None:
     with open_sites(environment, None) as (database, site_ids):
-        audits = [database.read(load_audit, site_id) for key, site_id in site_ids.items() if key in keys]
+        audits = [database.read(load_audit, site_ids[key]) for key in keys if key in site_ids]
     replace_file(file, partial(write_report, list(filter(None, audits))), lambda: None)
 
 
 def _add_findings(crawled: Crawled, audits: Collection[Summary]) -> None:
     """Add the keys that only an audit's --json has."""
-    crawled.summary.update(_findings(_totals(audits)))
+    crawled.summary.update(_findings(audits))
     output = output_folder(crawled.summary["output"])
     for result in crawled.results:
         if audit := result.audit:
-            crawled.summary["sites"][result.key] |= _findings(audit.counts) | {
-                "left_out": audit.left_out,
-                "gaps": audit.gaps,
-                "report": SiteFolder(output, result.key).report if result.written else None,
-            }
+            report = SiteFolder(output, result.key).report if result.written else None
+            site = crawled.summary["sites"][result.key]
+            site.update(_findings([audit]), left_out=audit.left_out, gaps=audit.gaps, report=report)
 
 
-def _findings(counts: Mapping[str, Counts]) -> dict[str, object]:
-    return {
-        "findings": {name: each.total for name, each in counts.items()},
-        "new_findings": {name: each.new for name, each in counts.items() if each.new},
-        "fixed_findings": {name: each.fixed for name, each in counts.items() if each.fixed},
-    }
-
-
-def _totals(audits: Collection[Summary]) -> dict[str, Counts]:
+def _findings(audits: Collection[Summary]) -> dict[str, dict[str, int]]:
+    """Add up the counts of each check that ran."""
     by_check = {name: [audit.counts[name] for audit in audits if name in audit.counts] for name in _SEVERITIES}
-    return {name: _sum(counts) for name, counts in by_check.items() if counts}
-
-
-def _sum(counts: Collection[Counts]) -> Counts:
-    return Counts(**{name: sum(getattr(each, name) for each in counts) for name in Counts.model_fields})
+    return {
+        key: {name: sum(map(attrgetter(field), counts)) for name, counts in by_check.items() if counts}
+        for key, field in (("findings", "total"), ("new_findings", "new"), ("fixed_findings", "fixed"))
+    }
 
 
 def summary_lines(audits: Collection[Summary]) -> Iterator[str]:
     """Yield a headline for each site, and then one table of the checks that have something to say."""
-    totals = _totals(audits)
     if len(audits) <= MAX_SITES_IN_DETAIL:
-        yield from (f"{audit.key}: {_headline(audit.counts, audit.pages)}" for audit in audits)
+        yield from (f"{audit.key}: {_headline([audit])}" for audit in audits)
     if len(audits) > 1:
-        yield f"{len(audits):,} sites: {_headline(totals, sum(audit.pages for audit in audits))}"
-    for name, counts in totals.items():
-        if counts.total or counts.fixed:
-            yield f"  {_SEVERITIES[name]:<9}{name:<26}{counts.total:>7,}{_changes(counts)}"
+        yield f"{len(audits):,} sites: {_headline(audits)}"
+    totals, new, fixed = _findings(audits).values()
+    for name, total in totals.items():
+        if total or fixed[name]:
+            yield f"  {_SEVERITIES[name]:<9}{name:<26}{total:>7,}{_changes(new[name], fixed[name])}"
     for audit in audits:
         yield from (f"warning: {audit.key}: {gap}" for gap in audit.gaps)
     if left_out := [name for name in _SEVERITIES if any(name in audit.left_out for audit in audits)]:
         yield f"Left out, as the report explains: {', '.join(left_out)}"
 
 
-def _headline(counts: Mapping[str, Counts], pages: int) -> str:
-    totals = {
-        severity: sum(each.total for name, each in counts.items() if _SEVERITIES[name] is severity)
-        for severity in Severity
-    }
-    findings = ", ".join(_counted(total, severity) for severity, total in totals.items() if total)
-    return f"{findings or 'no findings'} in {_counted(pages, 'page')}{_changes(_sum(counts.values()))}"
+def _headline(audits: Collection[Summary]) -> str:
+    totals = {severity: sum(audit.sum_of(severity).total for audit in audits) for severity in Severity}
+    findings = ", ".join(_counted(total, severity) for severity, total in totals.items() if total) or "no findings"
+    counts = [audit.sum_of(*Severity) for audit in audits]
+    changes = _changes(sum(each.new for each in counts), sum(each.fixed for each in counts))
+    return f"{findings} in {_counted(sum(audit.pages for audit in audits), 'page')}{changes}"
 
 
-def _changes(counts: Counts) -> str:
-    changes = [f"{count:,} {word}" for word, count in (("new", counts.new), ("fixed", counts.fixed)) if count]
+def _changes(new: int, fixed: int) -> str:
+    changes = [f"{count:,} {word}" for word, count in (("new", new), ("fixed", fixed)) if count]
     return f" ({', '.join(changes)})" if changes else ""
 
 

@@ -86,7 +86,7 @@ def conclude(crawled: Crawled, lines: Iterable[str], *, as_json: bool, fail_on_c
     status = crawled.summary["status"]
     for line in (*lines, *_problem_lines(crawled.summary)):
         say(line)
-    if status == "failed" and not any(result.error for result in crawled.results):
+    if status == "failed" and crawled.failure and not any(result.error for result in crawled.results):
         say(f"error: {crawled.failure}")
     if as_json:
         emit_json(crawled.summary)
