@@ -20,6 +20,7 @@ class ErrorKind(StrEnum):
     PDF_ENCRYPTED = "pdf_encrypted"
     PDF_BROKEN = "pdf_broken"
     PDF_LIMIT = "pdf_limit"
+    MALFORMED = "malformed"  # only of a sitemap
 
 
 class LexiconError(Exception):

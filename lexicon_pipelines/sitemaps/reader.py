@@ -96,11 +96,12 @@ class SitemapReader:
         self._is_partial = is_partial
         self.next_page: str | None = None  # of a feed
         self.sitemap_type: SitemapType | None = None
+        self.size_bytes = 0  # read so far, decompressed
         self.bad_entries = 0
         self.first_bad_entry: str | None = None
 
     def __iter__(self) -> Iterator[Entry | Child]:
-        self.sitemap_type, self.bad_entries, self.first_bad_entry = None, 0, None
+        self.sitemap_type, self.bad_entries, self.first_bad_entry, self.size_bytes = None, 0, None, 0
         content = _Content(self._body, SitemapError("the download broke off") if self._is_partial else None)
         try:
             for found in self._read(content):
@@ -118,8 +119,12 @@ class SitemapReader:
         if content.error:
             raise content.error
 
+    def _counted(self, chunk: bytes) -> bytes:
+        self.size_bytes += len(chunk)
+        return chunk
+
     def _read(self, content: _Content) -> Iterator[SitemapType | ParsedEntry]:
-        chunks = decode(iter(content))
+        chunks = decode(map(self._counted, content))
         start = next(filter(None, (_BLANK.sub("", chunk, count=1) for chunk in chunks)), "")
         head, chunks = peek(start, chunks, CHUNK_SIZE)
         if _is_url_list(head):

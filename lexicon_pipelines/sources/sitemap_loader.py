@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from lexicon_pipelines.base import urls
-from lexicon_pipelines.base.errors import NotASitemapError, SitemapError
+from lexicon_pipelines.base.errors import ErrorKind, NotASitemapError, SitemapError
 from lexicon_pipelines.base.limits import MAX_INDEX_DEPTH, MAX_SITEMAP_BYTES
 from lexicon_pipelines.base.session_ids import may_have_session_id
 from lexicon_pipelines.base.tasks import run_to_completion, task_group
@@ -148,6 +148,7 @@ class SitemapLoader:
                 self._seen.discard(record.url)  # if an index names it after all, the error is reported
                 return []
             record.status, record.error = SitemapStatus.ERROR, str(error)
+            record.error_kind = ErrorKind.MALFORMED if isinstance(error, SitemapError) else error.kind
             self.lost_entries = True
             if isinstance(error, FetchError) and is_retryable(error, self._crawl.plan.settings.retry):
                 self.had_transient_error = True
@@ -167,7 +168,7 @@ class SitemapLoader:
         while not is_done:
             chunk, error = await run_to_completion(asyncio.to_thread(_next_chunk, items))
             is_done = len(chunk) < _ENTRIES_PER_TRANSACTION
-            record.sitemap_type = reader.sitemap_type
+            record.sitemap_type, record.size_bytes = reader.sitemap_type, reader.size_bytes
             if not is_done and record.status is SitemapStatus.PENDING:  # not worth a write for a short file
                 record.status = SitemapStatus.PROCESSING
                 await self._save(record)
@@ -193,6 +194,7 @@ class SitemapLoader:
         self._read_types[download.response.url] = reader.sitemap_type
         if reader.bad_entries and not record.error:
             record.error = f"left out {reader.bad_entries} bad entries; the first: {reader.first_bad_entry}"
+            record.error_kind = ErrorKind.MALFORMED
 
     def _note_child(self, candidate: Candidate, child: Child, children: list[Candidate]) -> None:
         if candidate.level > MAX_INDEX_DEPTH:

@@ -77,6 +77,8 @@ class SitemapRecord:
     has_lastmod: bool = False
     has_priority: bool = False
     has_changefreq: bool = False
+    error_kind: str | None = None
+    size_bytes: int | None = None
 
 
 def url_hash(url: str) -> bytes:

@@ -213,6 +213,9 @@ class SitemapRow(Base):
     priority: Mapped[int] = mapped_column(server_default="5")
     attempts: Mapped[int] = mapped_column(server_default="0")
     not_before: Mapped[dt.datetime | None]
+    # For audits.
+    error_kind: Mapped[str | None]  # null when the error is only a limit of the crawl
+    size_bytes: Mapped[int | None]  # decompressed
 
 
 class PageRow(Base):

@@ -23,6 +23,8 @@ def _create(table: str, parent: str, *columns: sa.Column[Any], key: tuple[str, .
 
 
 def upgrade() -> None:
+    op.add_column("lexicon_sitemaps", sa.Column("error_kind", sa.Text(), nullable=True))
+    op.add_column("lexicon_sitemaps", sa.Column("size_bytes", sa.Integer(), nullable=True))
     op.add_column("lexicon_pages", sa.Column("redirects", sa.SmallInteger(), nullable=True))
     _create(
         "page_links",
@@ -73,3 +75,5 @@ def downgrade() -> None:
     for table in ("findings", "audits", "targets", "page_facts", "page_links"):
         op.drop_table(f"lexicon_{table}")
     op.drop_column("lexicon_pages", "redirects")
+    op.drop_column("lexicon_sitemaps", "size_bytes")
+    op.drop_column("lexicon_sitemaps", "error_kind")
