@@ -75,7 +75,9 @@ class PageFetcher:
         # A small body, whose permit has been released, may decompress to a huge one.
         self._decompressing = asyncio.Semaphore(plan.settings.rate_limit.concurrent)
         self._request_options = RequestOptions(renders=plan.settings.render)
-        self._rules = PageRules(plan.settings, plan.metadata_rules, step)
+        self._rules = PageRules(
+            plan.settings, plan.metadata_rules, step, hosts=fetcher.hosts, is_audit=plan.options.audit
+        )
         self._scraper = Scraper(plan, fetcher)
         self._body_options = _body_options_for(plan, step)
 
@@ -202,7 +204,8 @@ class PageFetcher:
             raw = raw and raw.of_step(step_request.step, [name for name in values["fields"] if name not in own_fields])
             if not self._scraper.retryable_documents.isdisjoint(values.get("documents", ())):
                 digest = ""  # which makes the page due again
-        return _content(response, dict.fromkeys(self._rules.columns) | values, digest, rules.extracted_by, raw)
+        values = dict.fromkeys(self._rules.columns) | values
+        return _content(response, values, digest, rules.extracted_by, self._rules.audited_by, raw)
 
     def _check_response(self, page: StoredPage, response: Response, options: RequestOptions) -> None:
         """Raise if the status or the redirects show that the response is not the page."""
@@ -226,6 +229,8 @@ class PageFetcher:
         if page.rules_digest != self._rules.for_page(page.url, page.final_url).digest + step_digest:
             return None
         if not self._rules.columns.issubset((page.added_columns or "").split()):  # a 304 would leave them empty
+            return None
+        if options.audit and page.audited_by != self._rules.audited_by:  # its links and facts may be of another body
             return None
         headers = {"if-none-match": page.etag and _both_spellings(page.etag), "if-modified-since": page.last_modified}
         if page.status != PageStatus.DONE:  # a 304 for an error page would bring the old values back
@@ -311,14 +316,25 @@ def _attempt(response: Response | None, error: FetchError | None = None) -> Atte
     if response is None:
         return Attempt(now, error=cause)
     elapsed_ms, cache = round(response.elapsed_ms, 2), cache_status(response.headers)
-    return Attempt(now, response.url, response.redirect_status, response.status, elapsed_ms, cache, cause)
+    return Attempt(
+        now, response.url, response.redirect_status, response.status, elapsed_ms, cache, cause, response.redirects
+    )
 
 
-def _content(response: Response, values: Values, rules_digest: str, extracted_by: str, raw: RawPage | None) -> Content:
+def _content(
+    response: Response,
+    values: Values,
+    rules_digest: str,
+    extracted_by: str,
+    audited_by: str | None,
+    raw: RawPage | None,
+) -> Content:
     headers, described = response.headers, RAW_PAGE_FORMAT.dump(raw) if raw else None
     values = with_header_rules(values, headers)
     etag, last_modified = _validator(headers.get("etag")), _validator(headers.get("last-modified"))
-    return Content(values, response.media_type or None, etag, last_modified, rules_digest, described, extracted_by)
+    return Content(
+        values, response.media_type or None, etag, last_modified, rules_digest, described, extracted_by, audited_by
+    )
 
 
 def with_header_rules(values: Values, headers: Mapping[str, str]) -> Values:

@@ -27,6 +27,7 @@ from lexicon_pipelines.extract.error_pages import ErrorPage
 from lexicon_pipelines.extract.extractors import extract_response
 from lexicon_pipelines.extract.metadata import Metadata
 from lexicon_pipelines.extract.page import Values
+from lexicon_pipelines.net.addresses import SiteHosts
 from lexicon_pipelines.output.folder import SiteFolder, load_page
 from lexicon_pipelines.runtime.engine import Engine
 from lexicon_pipelines.runtime.extraction_pool import ExtractionError, ExtractionPool
@@ -111,7 +112,7 @@ async def _run_site(
                 log.warning("%s: %s", key, describe_kept(plan.kept, source))
             outputs = [plan.output, *reversed(await database.aread(sites.outputs_of, site_id))]
             chosen = engine.untrusted_pool if plan.has_untrusted_selectors else pool
-            extractor = _RawPageExtractor(engine, chosen, plan, known.last_crawl.plan, outputs)
+            extractor = _RawPageExtractor(engine, chosen, plan, known.last_crawl, outputs)
             await _SiteRun(engine, known.last_crawl, plan, extractor, result).run()
             crawler.notifier.send(site_id)
     except StoreError:
@@ -223,15 +224,18 @@ def _adopting(last: Plan, plan: Plan) -> Plan:
 class _RawPageExtractor:
     """Finds a page's file and extracts it, with what its row says about the fetch."""
 
-    def __init__(self, engine: Engine, pool: ExtractionPool, plan: Plan, last: Plan, outputs: list[Location]) -> None:
+    def __init__(
+        self, engine: Engine, pool: ExtractionPool, plan: Plan, last: CrawlRecord, outputs: list[Location]
+    ) -> None:
         self._database = engine.database
         self._pool = pool
         self._pdf_pool = engine.pdf_pool
         self._plan = plan
-        self._last = last
+        self._last = last.plan
         self._folders = [SiteFolder(output, plan.key) for output in dict.fromkeys(outputs)]
-        self._rules = cache(partial(_rules, plan))
-        self._last_rules = cache(partial(_rules, last))
+        hosts = SiteHosts(last.scope.origin, plan.settings.allowed_hosts, last.scope.moved_to) if last.scope else None
+        self._rules = cache(partial(_rules, plan, hosts))
+        self._last_rules = cache(partial(_rules, last.plan, hosts))
 
     async def extract(self, page: FetchedPage) -> Content | None:
         """Return None for a page with no file that its row could have come from."""
@@ -323,5 +327,5 @@ def _step(plan: Plan, name: str | None) -> Step | None:
     return next((step for step in plan.settings.steps if step.name == name and step.type is StepType.SCRAPE), None)
 
 
-def _rules(plan: Plan, step: str | None, **settings: bool) -> PageRules:
-    return PageRules(plan.settings.model_copy(update=settings), plan.metadata_rules, _step(plan, step))
+def _rules(plan: Plan, hosts: SiteHosts | None, step: str | None, **settings: bool) -> PageRules:
+    return PageRules(plan.settings.model_copy(update=settings), plan.metadata_rules, _step(plan, step), hosts=hosts)

@@ -13,6 +13,7 @@ from lexicon_pipelines.config.steps import Method, Step
 from lexicon_pipelines.extract.extractors import EXTRACTORS
 from lexicon_pipelines.extract.metadata import COLUMNS_WITH_RULES
 from lexicon_pipelines.extract.page import ContentOptions, ExtractOptions, Rule
+from lexicon_pipelines.net.addresses import SiteHosts
 from lexicon_pipelines.store import comparison
 
 RulesByField = Mapping[str, FieldRule]
@@ -34,18 +35,26 @@ class PageRules:
     """Holds the rules of a site's pages or, with a step, of the pages that this step scrapes."""
 
     def __init__(
-        self, settings: SiteSettings, path_rules: Mapping[str, RulesByField], step: Step | None = None
+        self,
+        settings: SiteSettings,
+        path_rules: Mapping[str, RulesByField],
+        step: Step | None = None,
+        *,
+        hosts: SiteHosts | None = None,
+        is_audit: bool = False,
     ) -> None:
         is_json = step is not None and step.method is Method.API
         enabled = [each for each in EXTRACTORS if each.enabled_by is None or each.enabled_by(settings)]
-        running = [each for each in enabled if each.reads_json or not is_json]
+        for_audit = [each for each in EXTRACTORS if is_audit and each.in_audits]
+        running = [each for each in EXTRACTORS if each in enabled + for_audit and (each.reads_json or not is_json)]
         rules = _rules(step.selectors if step else {}, "step")
         rules += _rules({} if is_json else settings.metadata, "domain rule")
         functions = tuple(each.extract for each in running)
         self.are_slow = any(each.is_slow for each in running)
         self.columns = {name for each in running for name in each.columns}
         content = ContentOptions(settings.content_selector, settings.content_exclude, settings.max_chunk_chars)
-        self._options = ExtractOptions(functions, rules, step.documents if step else (), is_json, content)
+        is_own = hosts.owns if hosts and (settings.links or is_audit) else None
+        self._options = ExtractOptions(functions, rules, step.documents if step else (), is_json, content, is_own)
         self._path_rules = {} if is_json else path_rules
         self._extractors = _extractors(settings, {each.name: each.version for each in running}, step)
         self._by_patterns: dict[tuple[str, ...], RuleSet] = {}
@@ -56,8 +65,15 @@ class PageRules:
         self._settings += ["raw"] * settings.store_html + ["rendered"] * settings.render + ["pdf"] * settings.pdf
         if settings.has_text and content != ContentOptions():
             self._settings.append(repr((content.selector, content.exclude, content.max_chunk_chars)))
+        if settings.links:
+            self._settings += settings.allowed_hosts
         if step:
             self._settings.append(step.model_dump_json(include=_STEP_KEYS_IN_A_DIGEST))
+
+        # An audit's extractors have a digest of their own, so that they make no page due in a plain crawl.
+        of_audit = [f"{each.name} {each.version}" for each in for_audit]
+        of_audit += [*settings.allowed_hosts, repr((content.selector, content.exclude, settings.render))]
+        self.audited_by = _digest((), of_audit) if is_audit else None
 
     def for_page(self, url: str, final_url: str | None = None) -> RuleSet:
         """Return a page's rules. A path rule applies when it matches the listed URL or the one it redirects to."""
@@ -86,6 +102,8 @@ def _extractors(settings: SiteSettings, versions: Mapping[str, int], step: Step 
         found[comparison.PRODUCTS] = [*response, versions["products"]]
     if settings.pdf:
         found[comparison.PDF] = []
+    if settings.links:
+        found[comparison.LINKS] = []
     if step:
         found[comparison.OTHER_FIELDS] = [*response, step.documents]
         found |= {f"fields.{name}": [*response, template] for name, template in step.fields.items()}

@@ -31,6 +31,10 @@ def read_content(page: Page) -> Content:
     return Content(page.cached(_text) or None, _markdown(page))
 
 
+def main_text(page: Page) -> str:
+    return page.cached(_text)
+
+
 def text_values(page: Page) -> Values:
     if not (text := page.cached(_text)):
         return {"text": None, "word_count": 0}

@@ -9,6 +9,7 @@ from lexicon_pipelines.base.compression import try_fast_gunzip
 from lexicon_pipelines.base.errors import PdfError
 from lexicon_pipelines.base.limits import LARGE_PAGE_BYTES
 from lexicon_pipelines.extract.error_pages import ErrorPage, find_error_page
+from lexicon_pipelines.extract.link_table import find_links, pack
 from lexicon_pipelines.extract.links import links_to_follow
 from lexicon_pipelines.extract.metadata import DECLARED_COLUMNS, find_metadata
 from lexicon_pipelines.extract.page import ExtractOptions, Page, Values
@@ -24,7 +25,8 @@ class Extractor:
     """Names a function from a page to values. The function runs in another process, so it must be importable.
 
     Each key of its result names a column of `pages` or another table, whose value is a list of rows. `fields` is merged
-    with that of the other extractors. `sources`, `text`, `markdown`, `links_to_follow` and `documents` are taken.
+    with that of the other extractors. `sources`, `text`, `markdown`, `links_to_follow`, `documents` and `facts` are
+    taken.
     """
 
     name: str
@@ -34,6 +36,7 @@ class Extractor:
     enabled_by: "Callable[[SiteSettings], object] | None" = None  # with None, it is always on
     reads_json: bool = False  # it also runs on the responses of a workflow's API steps
     is_slow: bool = False  # it never runs in the event loop
+    in_audits: bool = False  # an audit runs it, whatever the settings
 
 
 def _metadata(page: Page) -> Values:
@@ -79,6 +82,17 @@ def _links(page: Page) -> Values:
     return {"links_to_follow": links_to_follow(page)}
 
 
+def _link_table(page: Page) -> Values:
+    links = find_links(page)
+    return {"links": {"rows": len(links), "packed": pack(links)} if links else None}
+
+
+def _facts(page: Page) -> Values:
+    from lexicon_pipelines.extract.facts import find_facts
+
+    return {} if page.is_pdf else {"facts": find_facts(page)}
+
+
 def _documents(page: Page) -> Values:
     return {"documents": page.urls_of(page.options.documents)} if page.options.documents else {}
 
@@ -92,7 +106,9 @@ EXTRACTORS = [
     Extractor(
         "structured_data", _structured_data, columns=("structured_data",), enabled_by=lambda site: site.structured_data
     ),
-    Extractor("links", _links, enabled_by=lambda site: site.follow_links and not site.steps),
+    Extractor("links", _links, enabled_by=lambda site: site.follow_links and not site.steps, in_audits=True),
+    Extractor("link_table", _link_table, enabled_by=lambda site: site.links, in_audits=True),
+    Extractor("facts", _facts, enabled_by=lambda site: False, in_audits=True),
     Extractor("documents", _documents, reads_json=True),
 ]
 

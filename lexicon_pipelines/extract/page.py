@@ -17,6 +17,7 @@ from lexicon_pipelines.extract.markup import find_tags, limit_attributes
 from lexicon_pipelines.extract.visible_text import is_element
 
 if TYPE_CHECKING:
+    import turbohtml
     from parsel import Selector, SelectorList
 
 Values = dict[str, Any]  # what extractors return, by the name of a column or a table
@@ -78,6 +79,7 @@ class ExtractOptions:
     documents: tuple[str, ...] = ()  # selectors of links to files that are to be saved
     is_json: bool = False  # the page is an API's response, so its selectors are JMESPath
     content: ContentOptions = ContentOptions()
+    is_own: Callable[[urls.UrlParts], bool] | None = None  # of the site's URLs; with None, those on the page's host
 
 
 class Page:
@@ -122,6 +124,13 @@ class Page:
         from parsel import Selector  # slow to load, and most crawls need no tree
 
         return Selector(text=limit_attributes(self.utf8).decode("utf-8", "replace"), type="html")
+
+    @cached_property
+    def tree(self) -> "turbohtml.Document":
+        """Parse the page as a browser does, in a quarter of lxml's time. Nothing may change this tree."""
+        import turbohtml
+
+        return turbohtml.parse(self.utf8, encoding="utf-8", positions=False)
 
     def css(self, query: str) -> "SelectorList[Selector]":
         return self.selector.css(query)

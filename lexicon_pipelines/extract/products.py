@@ -27,7 +27,7 @@ from lexicon_pipelines.extract.page import Page
 from lexicon_pipelines.extract.price_roles import around_headings, is_elsewhere, is_teaser
 from lexicon_pipelines.extract.prices import Prices
 from lexicon_pipelines.extract.shown_product import Shown, find_shown, resemblance
-from lexicon_pipelines.extract.structured_data import Microdata, json_ld_items, parse
+from lexicon_pipelines.extract.structured_data import Microdata, json_ld_items
 from lexicon_pipelines.extract.text import from_html, letters
 
 _PRODUCTS = frozenset(
@@ -83,7 +83,7 @@ class _Finder:
         if not (declared or tags or self._may_show_one()):
             return []
         names = [name for rows in declared if (name := rows[0].name)]
-        shown = find_shown(self._page.cached(parse), self._page.url, names + self._declared_titles, self._prices)
+        shown = find_shown(self._page.tree, self._page.url, names + self._declared_titles, self._prices)
         # Publishers put a token price into the tags of articles, for the catalogues of advertisers.
         if tags and (declared or not self._is_article or tags[0].price == shown.product.price):
             declared.append(tags)
@@ -152,7 +152,7 @@ class _Finder:
         nodes = {id(node): node for node in (*main, *graph.items, *offered, *held)}
         candidates = [node for node in nodes.values() if _is_product(graph, node)][:_MAX_CANDIDATES]
         if microdata:
-            around = around_headings(self._page.cached(parse))
+            around = around_headings(self._page.tree)
             candidates, offers = (
                 [node for node in each[:MAX_PRODUCTS] if not is_elsewhere(microdata.element_of(node), around)]
                 for each in (candidates, offers)

@@ -89,11 +89,6 @@ def json_ld_items(page: Page) -> list[Entity]:
     return items
 
 
-def parse(page: Page) -> turbohtml.Document:
-    """Return a tree for `page.cached` to share, which nothing may change."""
-    return turbohtml.parse(page.utf8, encoding="utf-8", positions=False)
-
-
 class Microdata:
     """Holds a page's top-level items. As search engines do, and unlike the standard, it reads `content` on any tag."""
 
@@ -108,7 +103,7 @@ class Microdata:
         return self._elements[id(item)]
 
     def _read(self, page: Page) -> None:
-        tree = page.cached(parse)
+        tree = page.tree
         self._scopes = {element: _new_item(element) for element in tree.select(_SCOPE)[:_MAX_ELEMENTS]}
         self._elements = {id(item): element for element, item in self._scopes.items()}
         owners = {element: _scope_around(element) for element in tree.select("[itemprop]")[:_MAX_ELEMENTS]}

@@ -313,7 +313,7 @@ class Fetcher:
             url = refresh_url or _location(response)
             if options.method != "GET" and response.status not in _METHOD_PRESERVING_STATUSES:
                 options = replace(options, method="GET", body=b"")
-            previous = replace(response, redirect_status=response.redirect_status or response.status)
+            previous = response.redirecting()
             cookies.setdefault(parts.origin, {}).update(cookie_pairs(download))
             if chain:
                 chain.add(download, url)
@@ -414,8 +414,9 @@ class Fetcher:
 def _after_redirects(previous: Response | None, response: Response) -> Response:
     if previous is None:
         return response
+    elapsed_ms = previous.elapsed_ms + response.elapsed_ms
     return replace(
-        response, redirect_status=previous.redirect_status, elapsed_ms=previous.elapsed_ms + response.elapsed_ms
+        response, redirect_status=previous.redirect_status, redirects=previous.redirects, elapsed_ms=elapsed_ms
     )
 
 

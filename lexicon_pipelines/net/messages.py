@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http.client import responses
@@ -95,7 +95,8 @@ class Response:
     status: int
     headers: Mapping[str, str]  # names in lower case; repeated headers joined by commas
     elapsed_ms: float
-    redirect_status: int | None = None
+    redirect_status: int | None = None  # of the first redirect
+    redirects: int = 0
 
     @property
     def media_type(self) -> str:
@@ -108,6 +109,10 @@ class Response:
     @property
     def is_overloaded(self) -> bool:
         return self.status in (429, 503)
+
+    def redirecting(self) -> "Response":
+        """Count this response as a redirect. That of a meta refresh or a script has the page's own status."""
+        return replace(self, redirect_status=self.redirect_status or self.status, redirects=self.redirects + 1)
 
     def retry_after(self) -> float | None:
         """Return Retry-After in seconds. A date is compared with the server's Date header, if there is one."""

@@ -10,9 +10,10 @@ import orjson
 from sqlalchemy import Connection
 
 from lexicon_pipelines.base.escaping import for_spreadsheet
-from lexicon_pipelines.store import datasets, ranges, sites
+from lexicon_pipelines.store import audits, datasets, ranges, sites
 from lexicon_pipelines.store.database import Database
-from lexicon_pipelines.store.datasets import PAGES, Dataset
+from lexicon_pipelines.store.datasets import FINDINGS, PAGES, Dataset
+from lexicon_pipelines.store.states import FindingState
 
 Record = dict[str, Any]
 
@@ -42,11 +43,15 @@ def _rows_in_parts(database: Database, site_id: int, dataset: Dataset) -> Iterat
     if dataset.numbered_by:
         yield from ranges.read(database, site_id, dataset, database.read(ranges.extent, site_id, dataset))
         return
+    if dataset is FINDINGS:
+        for packed in database.read(audits.packed_parts, site_id, FindingState.CURRENT):
+            yield from datasets.rows_of_findings(audits.unpack(packed))
+        return
     if not dataset.follows_pages:
         yield database.read(datasets.rows_of_site, site_id, dataset)
         return
     for number in database.read(sites.segment_versions, site_id):
-        for part in database.read(datasets.segment_parts, site_id, number):
+        for part in database.read(datasets.segment_parts, site_id, number, dataset):
             yield database.read(datasets.rows_of_part, part, dataset)
 
 

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 RAW = "raw"
 DOCUMENTS = "documents"
+_REPORT = "report"
 
 _PARTITION_PREFIX = "domain="
 _SEGMENT_PATTERN = "part-*.parquet"
@@ -41,6 +42,10 @@ class SiteFolder:
     @property
     def pages(self) -> Location:
         return self.table(PAGES.name)
+
+    @property
+    def report(self) -> Location:
+        return self.table(_REPORT) / "report.html"
 
     @property
     def commit(self) -> Location:
@@ -69,7 +74,7 @@ class SiteFolder:
     def remove(self, but: Dataset | None = None) -> None:
         with access(self.output) as storage:
             storage.remove(self.commit)
-            for name in (*(dataset.name for dataset in DATASETS if dataset is not but), RAW, DOCUMENTS):
+            for name in (*(dataset.name for dataset in DATASETS if dataset is not but), RAW, DOCUMENTS, _REPORT):
                 storage.remove_folder(self.table(name))
 
 
@@ -95,6 +100,10 @@ def site_folder_at(location: Location) -> SiteFolder | None:
 def saved_names(folder: Location) -> set[str]:
     """Return the names in a folder, without those of temporary files."""
     return set(_names(folder, "[!.]*"))
+
+
+def temp_files(folder: Location) -> list[Location]:
+    return [folder / name for name in _names(folder, temp_pattern())]
 
 
 def remove_files(files: Iterable[Location], check_lease: CheckLease) -> None:

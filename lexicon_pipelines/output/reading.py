@@ -16,7 +16,7 @@ from lexicon_pipelines.output.folder import SiteFolder, saved_names, segment_fil
 from lexicon_pipelines.output.storage import access
 from lexicon_pipelines.store import sites
 from lexicon_pipelines.store.database import Database, database_exists
-from lexicon_pipelines.store.datasets import DATASETS, PAGES, Dataset
+from lexicon_pipelines.store.datasets import DATASETS, FINDINGS, PAGES, Dataset
 
 if TYPE_CHECKING:
     import pandas
@@ -72,6 +72,7 @@ class Selection:
     def no_rows(self) -> OutputError:
         dataset, key = self.dataset, self.key or self.only_key
         advice = f"crawl with `{dataset.name}` turned on" if dataset.is_extracted else "crawl it first"
+        advice = "run `lexicon audit` first" if dataset is FINDINGS else advice
         what = f"{dataset.name} of {key}" if key else dataset.name
         return OutputError(f"no {what} in {self.asked}; {advice}, or name its folder with out=")
 

@@ -17,18 +17,28 @@ from lexicon_pipelines.base.errors import OutputError
 from lexicon_pipelines.base.limits import MEGABYTE
 from lexicon_pipelines.config.environment import Location
 from lexicon_pipelines.output import kept_history, replaced
-from lexicon_pipelines.output.folder import SiteFolder, remove_files, segment_file, segment_files, site_keys
-from lexicon_pipelines.output.storage import access, replace_file, storage_of
-from lexicon_pipelines.store import datasets, ranges, reports, sites
+from lexicon_pipelines.output.folder import (
+    SiteFolder,
+    remove_files,
+    saved_names,
+    segment_file,
+    segment_files,
+    site_keys,
+    temp_files,
+)
+from lexicon_pipelines.output.storage import Write, access, replace_file, storage_of
+from lexicon_pipelines.store import audits, datasets, ranges, reports, sites
 from lexicon_pipelines.store.database import Database
-from lexicon_pipelines.store.datasets import CHANGES, DATASETS, PAGES, Dataset, to_table
+from lexicon_pipelines.store.datasets import CHANGES, DATASETS, FINDINGS, PAGES, Dataset, to_table
 from lexicon_pipelines.store.discovery import SEGMENT_ROWS
+from lexicon_pipelines.store.states import FindingState
 
 log = logging.getLogger(__name__)
 
 # A file names the version of the segment that it holds. So a missing, damaged or foreign file is simply stale.
 _VERSION_KEY = b"lexicon.version"
 _RANGE_KEY = b"lexicon.range"
+_AUDIT_KEY = b"lexicon.audit"
 STILL_MISSING_KEY = b"lexicon.still_missing"  # which no column tells, and `chunk_updates` needs
 _ROW_GROUP_BYTES = 4 * MEGABYTE
 
@@ -58,6 +68,7 @@ class SegmentWriter:
     folder: SiteFolder
     check_lease: Callable[[], None]
     on_new_folder: Callable[[], None] = lambda: None
+    write_report: Write | None = None  # of the site's latest audit
 
     def write(self, has_time: Callable[[], bool] = lambda: True) -> WriteResult:
         complete_through = self.database.write(sites.tick, self.site_id)
@@ -75,13 +86,18 @@ class SegmentWriter:
         pages = found[PAGES].values()
         if self._are_foreign(pages, versions) and not self._set_aside(present, pages, has_time):
             return WriteResult(self.folder.output, len(versions), 0, None)
-        for dataset in (each for each in DATASETS if not (each.follows_pages or each.numbered_by)):
+        for dataset in (each for each in DATASETS if not (each.follows_pages or each.is_optional)):
             self._write_whole_table(dataset, present[dataset])
+        empty = self.database.read(datasets.without_rows, self.site_id)
+        if FINDINGS not in empty:
+            self._write_audit(present[FINDINGS])
+        elif present[FINDINGS]:  # of another database
+            remove_files([self.folder.report], self.check_lease)
+            self._remove_folder(FINDINGS)
         if not versions:
             return WriteResult(self.folder.output, 0, 0, None)
 
         footers = {each: self._by_segment(each, found[each], versions) for each in found}
-        empty = self.database.read(datasets.without_rows, self.site_id)
         tables = [each for each in footers if each not in empty]
         for dataset in (each for each in footers if each in empty and present[each]):
             self._remove_folder(dataset)
@@ -154,7 +170,7 @@ class SegmentWriter:
     def _write_segment(self, number: int, on_disk: dict[Dataset, datetime | None]) -> bool:
         """Write the segment's file in each table. Return False if all of them hold the same rows already."""
         version = self.database.read(sites.segment_version, self.site_id, number)
-        parts = self.database.read(datasets.segment_parts, self.site_id, number)
+        parts = {each: self.database.read(datasets.segment_parts, self.site_id, number, each) for each in on_disk}
 
         @lru_cache(maxsize=1)  # most comparisons end at the first part, which is then written without a second read
         def table_of(dataset: Dataset, part: datasets.Part) -> pa.Table:
@@ -166,7 +182,7 @@ class SegmentWriter:
         def write(dataset: Dataset, stream: BinaryIO) -> None:
             with _parquet_writer(stream, dataset.schema) as writer:
                 has_errors = False
-                for part in parts:
+                for part in parts[dataset]:
                     writer.write_table(table := table_of(dataset, part))
                     has_errors |= dataset is PAGES and table["error"].null_count < len(table)
                 if has_errors and (hashes := self.database.read(datasets.still_missing, self.site_id, number)):
@@ -175,7 +191,9 @@ class SegmentWriter:
                 writer.add_key_value_metadata({_VERSION_KEY: version.isoformat() if version and is_unchanged() else ""})
 
         earlier, *others = set(on_disk.values())
-        are_equal = (_file_equals(self._file(each, number), map(partial(table_of, each), parts)) for each in on_disk)
+        are_equal = (
+            _file_equals(self._file(each, number), map(partial(table_of, each), parts[each])) for each in on_disk
+        )
         if version and earlier and not others and all(are_equal) and is_unchanged():
             self.database.write(sites.rewind_segment, self.site_id, number, version, earlier)
             return False
@@ -187,7 +205,8 @@ class SegmentWriter:
         """Write the files of a numbered table whose range has changed. Return False if time ran out."""
         by_number = self.database.read(ranges.by_file, self.site_id, dataset)
         files = {self._file(dataset, number): rows for number, rows in by_number.items()}
-        fresh = {file for file in present & files.keys() if _range_in(file, dataset.schema) == _label(files[file])}
+        labels = {file: _label_in(file, dataset.schema, _RANGE_KEY) for file in present & files.keys()}
+        fresh = {file for file, label in labels.items() if label == _label(files[file])}
         if dataset is CHANGES:
             kept_history.set_aside(self.database, self.site_id, self.folder, present - fresh, self.check_lease)
         remove_files(present - files.keys(), self.check_lease)
@@ -211,6 +230,25 @@ class SegmentWriter:
             if group:
                 writer.write_table(pa.concat_tables(group))
             writer.add_key_value_metadata({_RANGE_KEY: _label(rows), kept_history.ORIGIN_KEY: origin})
+
+    def _write_audit(self, present: set[Location]) -> None:
+        """Write the report, and then the findings, whose label so vouches for both. One file holds one whole audit."""
+        label = hashlib.blake2b(orjson.dumps(self.database.read(audits.latest, self.site_id))).hexdigest().encode()
+        file, report = self._file(FINDINGS, 0), self.folder.report
+        is_fresh = _label_in(file, FINDINGS.schema, _AUDIT_KEY) == label
+
+        def write(stream: BinaryIO) -> None:
+            with _parquet_writer(stream, FINDINGS.schema) as writer:
+                for packed in self.database.read(audits.packed_parts, self.site_id, FindingState.CURRENT):
+                    writer.write_table(audits.unpack(packed))
+                writer.add_key_value_metadata({_AUDIT_KEY: label})
+
+        if self.write_report and not (is_fresh and report.name in saved_names(report.parent)):
+            remove_files(temp_files(report.parent), self.check_lease)
+            replace_file(report, self.write_report, self.check_lease)
+        if not is_fresh:
+            replace_file(file, write, self.check_lease)
+        remove_files(present - {file}, self.check_lease)
 
     def _write_whole_table(self, dataset: Dataset, present: set[Location]) -> None:
         """Write a table whose segments have no versions, by comparing each file with the rows."""
@@ -312,11 +350,11 @@ def _label(rows: ranges.Range) -> bytes:
     return orjson.dumps(list(rows))
 
 
-def _range_in(file: Location, schema: pa.Schema) -> bytes | None:
+def _label_in(file: Location, schema: pa.Schema, key: bytes) -> bytes | None:
     try:
         with storage_of(file).open(file) as stored:
             has_columns = stored.schema_arrow.names == schema.names
-            return (stored.metadata.metadata or {}).get(_RANGE_KEY) if has_columns else None
+            return (stored.metadata.metadata or {}).get(key) if has_columns else None
     except (OSError, pa.ArrowException, ValueError):
         return None
 

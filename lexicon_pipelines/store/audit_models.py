@@ -24,6 +24,7 @@ class PageFactsRow(Base):
     __tablename__ = "lexicon_page_facts"
 
     page_id: Mapped[PageId] = mapped_column(primary_key=True)
+    audited_by: Mapped[str]  # digests of the content compare only while this is the same
     has_h1: Mapped[bool]
     has_description: Mapped[bool]  # in a meta tag; the column of `pages` may be an excerpt
     description_digest: Mapped[bytes | None]

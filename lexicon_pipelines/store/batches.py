@@ -35,6 +35,7 @@ class StoredPage:
     last_modified: str | None
     rules_digest: str | None
     added_columns: str | None
+    audited_by: str | None = None
     has_title: bool = False
 
 

@@ -24,8 +24,8 @@ from lexicon_pipelines.store.states import ChangeKind, PageStatus
 Columns = Mapping[str, Any]
 
 # A page's `extracted_by` is a JSON object, with a digest of what extracted each field that has a rule of its own.
-# These keys stand for the other fields. The last three are there only while their setting is on.
-METADATA, OTHER_FIELDS, TEXT, PRODUCTS, PDF = "", "fields", "text", "products", "pdf"
+# These keys stand for the other fields. The last four are there only while their setting is on.
+METADATA, OTHER_FIELDS, TEXT, PRODUCTS, PDF, LINKS = "", "fields", "text", "products", "pdf", "links"
 _DATE_IS_RELATIVE = "relative"
 
 _TEXT_COLUMNS = ("title", "description", "author")
@@ -148,6 +148,11 @@ class Comparison:
 def with_relative_date(extracted_by: str) -> str:
     """Note that a page's date was worked out from an age, so that a date which replaces the age is no change."""
     return orjson.dumps({**_extractors(extracted_by), _DATE_IS_RELATIVE: ""}).decode()
+
+
+def keeps_links(extracted_by: str | None) -> bool:
+    """Return whether the page was extracted with the setting `links`."""
+    return LINKS in _extractors(extracted_by)
 
 
 @lru_cache(maxsize=256)

@@ -1,17 +1,20 @@
 """The tables that users get. Their files, their export and `lexicon forget` all follow from `DATASETS`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, cached_property
+from itertools import repeat
 from typing import Any, cast
 
 import pyarrow as pa
 from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, case, delete, func, select
 
 from lexicon_pipelines.base.limits import MEGABYTE
+from lexicon_pipelines.extract import link_table
 from lexicon_pipelines.extract.page import Values
-from lexicon_pipelines.store import statements
+from lexicon_pipelines.store import audits, statements
+from lexicon_pipelines.store.audit_models import AuditRow, FindingsRow, PageLinksRow
 from lexicon_pipelines.store.discovery import url_hash
 from lexicon_pipelines.store.models import (
     IS_GONE,
@@ -33,9 +36,11 @@ _STRING = pa.string()
 _STRINGS = pa.list_(pa.field("element", _STRING))  # as Parquet names it
 _TIME = pa.timestamp("us", tz="UTC")
 _TEXT_BYTES_IN_A_PART = 4 * MEGABYTE
+_ROWS_IN_A_PART = 20_000  # of a packed table
 _LARGEST_ID = 2**63 - 1
 _IN_SEGMENT = (PageRow.site_id == SITE, PageRow.segment == SEGMENT)
 _TEXT_SIZES = select(PageRow.id, PageRow.text_bytes).where(*_IN_SEGMENT, PageRow.text_bytes > 0).order_by(PageRow.id)
+_LINK_COUNTS = select(PageRow.id, PageLinksRow.rows).join(PageLinksRow).where(*_IN_SEGMENT).order_by(PageRow.id)
 _TEXT, _MARKDOWN = (
     case((PageRow.text_bytes.is_not(None), select(column).where(TextRow.page_id == PageRow.id).scalar_subquery()))
     for column in (TextRow.text, TextRow.markdown)
@@ -51,6 +56,8 @@ class Dataset:
     Its rows go into the segments of their pages. Any other model has a `site_id`. It is small enough to read whole,
     unless it is numbered: a site's rows then have consecutive numbers above 0, and a row that keeps its number and its
     stamp keeps all its values. Its files are cut by ranges of those numbers.
+
+    `links` and `findings` are too long for a row in SQL for each of theirs, so a row of their models packs many.
     """
 
     name: str
@@ -71,7 +78,7 @@ class Dataset:
     @property
     def is_optional(self) -> bool:
         """Return whether a site may have no such rows, and then no folder."""
-        return self.is_extracted or self.numbered_by is not None
+        return self.is_extracted or self.numbered_by is not None or self.model is FindingsRow
 
     @property
     def number(self) -> Column[int]:
@@ -93,7 +100,7 @@ class Dataset:
     @cached_property
     def columns(self) -> list[ColumnElement[Any]]:
         known = {**(PageRow.__table__.c if self.is_extracted else {}), **self.model.__table__.c, **self.computed}
-        return [known[name] for name in self.schema.names]
+        return [known[name] for name in (("url", "packed") if self.model is PageLinksRow else self.schema.names)]
 
     @cached_property
     def query(self) -> Select[*tuple[Any, ...]]:
@@ -213,7 +220,19 @@ CHANGES = Dataset(
     ChangeRow,
     numbered_by=("change_id", "changed_at"),
 )
-DATASETS = [PAGES, SITEMAPS, CHUNKS, PRODUCTS, CHANGES]
+LINKS = Dataset(
+    "links",
+    pa.schema(
+        [
+            *((name, _STRING) for name in ("url", "target", "fragment", "kind", "text", "rel", "hreflang")),
+            ("internal", pa.bool_()),
+        ]
+    ),
+    PageLinksRow,
+    where=(~IS_GONE,),
+)
+FINDINGS = Dataset("findings", audits.FINDINGS_SCHEMA, FindingsRow)
+DATASETS = [PAGES, SITEMAPS, CHUNKS, PRODUCTS, CHANGES, LINKS, FINDINGS]
 MARKDOWN_PAGES = replace(PAGES, where=(PageRow.markdown_digest.is_not(None), ~IS_GONE))  # for the Markdown export
 
 
@@ -227,12 +246,13 @@ class Part:
     last_id: int
 
 
-def segment_parts(connection: Connection, site_id: int, number: int) -> list[Part]:
-    """Cut a segment by the size of its texts. Without texts, it is one part."""
+def segment_parts(connection: Connection, site_id: int, number: int, dataset: Dataset) -> list[Part]:
+    """Cut a segment by the number of its links, or else by the size of its texts. Without any, it is one part."""
+    sizes, room = (_LINK_COUNTS, _ROWS_IN_A_PART) if dataset is LINKS else (_TEXT_SIZES, _TEXT_BYTES_IN_A_PART)
     parts: list[Part] = []
     after_id = filled = 0
-    for row_id, size in connection.execute(_TEXT_SIZES, {"site": site_id, "of_segment": number}):
-        if filled >= _TEXT_BYTES_IN_A_PART:
+    for row_id, size in connection.execute(sizes, {"site": site_id, "of_segment": number}):
+        if filled >= room:
             parts.append(Part(site_id, number, after_id, row_id - 1))
             after_id, filled = row_id - 1, 0
         filled += size or 0
@@ -241,7 +261,15 @@ def segment_parts(connection: Connection, site_id: int, number: int) -> list[Par
 
 def rows_of_part(connection: Connection, part: Part, dataset: Dataset) -> Rows:
     chosen = {"site": part.site_id, "of_segment": part.segment, "after": part.after_id, "last": part.last_id}
-    return connection.execute(dataset.query, chosen).all()
+    rows = connection.execute(dataset.query, chosen).all()
+    if dataset is LINKS:
+        return [link for url, packed in rows for link in zip(repeat(url), *link_table.unpack(packed))]
+    return rows
+
+
+def rows_of_findings(findings: pa.Table) -> Iterator[Rows]:
+    for batch in findings.to_batches(_ROWS_IN_A_PART):
+        yield list(zip(*batch.to_pydict().values(), strict=True))
 
 
 def still_missing(connection: Connection, site_id: int, number: int) -> Sequence[bytes]:
@@ -265,14 +293,17 @@ def without_rows(connection: Connection, site_id: int) -> set[Dataset]:
 @cache
 def _have_rows(tables: tuple[Dataset, ...]) -> Select[*tuple[Any, ...]]:
     def rows(dataset: Dataset) -> Select[Any]:
-        return select(PageRow.id).join_from(dataset.model, PageRow) if dataset.is_extracted else select(dataset.number)
+        if dataset is FINDINGS:  # an audit that has found nothing leaves an empty table
+            return select(AuditRow.site_id).where(AuditRow.site_id == SITE)
+        ids = select(PageRow.id).join_from(dataset.model, PageRow) if dataset.is_extracted else select(dataset.number)
+        return ids.where(dataset.of_site)
 
-    return select(*(rows(each).where(each.of_site).exists() for each in tables))
+    return select(*(rows(each).exists() for each in tables))
 
 
 def replace_rows(connection: Connection, extracted: Mapping[int, Values]) -> None:
     """Store what the extractors have returned for each page id, in place of that page's rows if those differ."""
-    for dataset in (each for each in DATASETS if each.is_extracted):
+    for dataset in (each for each in DATASETS if each.is_extracted and each is not LINKS):
         table = dataset.model.__table__
         stored: dict[int, list[dict[str, Any]]] = {}
         query = select(table).where(table.c.page_id.in_(extracted)).order_by(*table.primary_key)

@@ -299,6 +299,7 @@ class PageRow(Base):
     products_digest: Mapped[bytes | None]  # null while `products` is off
     # For audits.
     redirects: Mapped[Status | None]  # how many its last request has followed
+    audited_by: Mapped[str | None]  # set while its links and facts are of its present body; see crawl/rules.py
 
 
 MISSING_STATUSES = (404, 410)

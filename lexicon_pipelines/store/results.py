@@ -13,7 +13,17 @@ from lexicon_pipelines.base.session_ids import without_session_id
 from lexicon_pipelines.extract.page import Values
 from lexicon_pipelines.extract.published import RELATIVE_DATE
 from lexicon_pipelines.extract.simhash import MainText
-from lexicon_pipelines.store import batches, crawls, datasets, duplicates, rule_matches, sites, statements, steps
+from lexicon_pipelines.store import (
+    batches,
+    crawls,
+    datasets,
+    duplicates,
+    links_and_facts,
+    rule_matches,
+    sites,
+    statements,
+    steps,
+)
 from lexicon_pipelines.store.batches import StoredPage
 from lexicon_pipelines.store.changes import (
     COMPARED,
@@ -30,7 +40,7 @@ from lexicon_pipelines.store.statements import MANY
 from lexicon_pipelines.store.states import PageStatus
 
 _OFTEN_TAKEN_BACK = (ErrorKind.HTTP, ErrorKind.SOFT_404, ErrorKind.LOGIN)
-_STORED = COMPARED.add_columns(PageRow.error, PageRow.settled_in, PageRow.columns_from_rules).where(
+_STORED = COMPARED.add_columns(PageRow.error, PageRow.settled_in, PageRow.columns_from_rules, PageRow.audited_by).where(
     PageRow.id.in_(MANY)
 )
 
@@ -46,6 +56,7 @@ class Attempt:
     response_ms: float | None = None
     cache_status: str | None = None
     error: str | None = None
+    redirects: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +70,7 @@ class Content:
     rules_digest: str
     raw_page: dict[str, Any] | None = None  # describes the file that `store_html` has kept
     extracted_by: str = "{}"  # see comparison.py
+    audited_by: str | None = None
 
     @property
     def main_text(self) -> MainText | None:
@@ -114,6 +126,8 @@ def save(
             counts["failed"] += result.status is PageStatus.FAILED
             pages_by_worker[workers[token]] += 1
     rule_matches.count_misses(connection, crawl.id, updates)
+    if crawl.plan.options.audit:
+        links_and_facts.save_facts(connection, updates)
 
     history = [_history_row(crawl.id, result.page.url, attempt) for _, result in results for attempt in result.attempts]
     statements.insert_many(connection, FetchRow, history)
@@ -164,6 +178,7 @@ def _save_pages(
     duplicates.queue_checks(connection, to_check)
     if extracted := {result.page.id: result.content.values for result in results if result.content}:
         datasets.replace_rows(connection, extracted)
+        links_and_facts.save_links(connection, updates)
         if crawl.plan.follows_links:
             steps.save_links(
                 connection, crawl.id, {page: found.get("links_to_follow", ()) for page, found in extracted.items()}
@@ -190,6 +205,7 @@ def _update(result: PageResult, before: Any, crawl_id: int) -> PageUpdate:
         values |= {
             "final_url": final_url,
             "redirect_status": last.redirect_status,
+            "redirects": last.redirects,
             "http_status": last.http_status,
             "response_ms": last.response_ms,
             "cache_status": last.cache_status,
@@ -215,6 +231,8 @@ def _content_columns(content: Content, before: Any) -> dict[str, Any]:
         "extracted_by": content.extracted_by,
         "columns_from_rules": rule_matches.columns_from_rules(content.values),
     }
+    if content.audited_by or before.audited_by:
+        values["audited_by"] = content.audited_by
     if content.values.get("sources", {}).get("date") == RELATIVE_DATE:
         values["extracted_by"] = with_relative_date(content.extracted_by)
         if before.date:

@@ -9,7 +9,9 @@ from sqlalchemy import Connection, func, select
 from lexicon_pipelines.store import ranges
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.datasets import CHANGES, Dataset
-from lexicon_pipelines.store.models import ChangeRow, CrawlRow, PageRow
+from lexicon_pipelines.store.models import ChangeRow, CrawlRow
+from lexicon_pipelines.store.statements import Window
+from lexicon_pipelines.store.table_windows import find_rows
 
 _PREVIEW_ROWS = 5
 
@@ -41,10 +43,6 @@ def _changes(connection: Connection, crawl: CrawlRecord) -> TableReport:
 
 
 def _report(connection: Connection, site_id: int, dataset: Dataset) -> TableReport:
-    extent = select(func.count(), func.min(PageRow.segment), func.max(PageRow.id)).join_from(dataset.model, PageRow)
-    rows, segment, last_id = connection.execute(extent.where(PageRow.site_id == site_id, *dataset.where)).one()
-    if not rows:
-        return TableReport()
-    chosen = {"site": site_id, "of_segment": segment, "after": 0, "last": last_id}
-    first = connection.execute(dataset.query.limit(_PREVIEW_ROWS), chosen)
-    return TableReport(rows, [dict(zip(dataset.schema.names, row, strict=True)) for row in first])
+    found = find_rows(connection, site_id, dataset, Window(_PREVIEW_ROWS, 0), {})
+    first = (row for read in found.items for row in read(connection))
+    return TableReport(found.total, [dict(zip(dataset.schema.names, row, strict=True)) for row in first])

@@ -6,14 +6,17 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from sqlalchemy import ColumnElement, Connection, Select, and_, case, func, literal, select, true, tuple_
 
 from lexicon_pipelines.base.limits import MEGABYTE
-from lexicon_pipelines.store import datasets, ranges, sites
-from lexicon_pipelines.store.datasets import Dataset, Part, Rows
+from lexicon_pipelines.store import audits, datasets, ranges, sites
+from lexicon_pipelines.store.audit_models import FindingsRow, PageLinksRow
+from lexicon_pipelines.store.datasets import FINDINGS, LINKS, Dataset, Part, Rows
 from lexicon_pipelines.store.discovery import url_hash
 from lexicon_pipelines.store.models import PageRow, SegmentRow
 from lexicon_pipelines.store.statements import Paginated, Window, paginate
+from lexicon_pipelines.store.states import FindingState
 
 Reader = Callable[[Connection], Rows]
 # By table, site and segment: a version of the segment, and its number of rows then. Counting all of a large site's
@@ -45,6 +48,8 @@ def find_rows(
 
     `url` must be normalised. `after` is the number of a row, and only for a numbered table.
     """
+    if dataset is FINDINGS:
+        return _of_findings(connection, site_id, window, url)
     if not dataset.follows_pages:
         return _of_site(connection, site_id, dataset, window, url, after)
     rows = _rows_of_a_page(dataset)
@@ -73,7 +78,8 @@ def _rows_of_a_page(dataset: Dataset) -> ColumnElement[int]:
     """Count with a subquery: for a join, PostgreSQL may read the whole table for each segment."""
     if not dataset.is_extracted:
         return case((and_(true(), *dataset.where), 1), else_=0)
-    own = select(func.count()).where(dataset.model.__table__.c.page_id == PageRow.id, *dataset.where)
+    count = func.coalesce(func.max(PageLinksRow.rows), 0) if dataset is LINKS else func.count()
+    own = select(count).where(dataset.model.__table__.c.page_id == PageRow.id, *dataset.where)
     return own.correlate(PageRow).scalar_subquery()
 
 
@@ -93,6 +99,21 @@ def _segment_counts(connection: Connection, site_id: int, dataset: Dataset, coun
 
 def _read_part(connection: Connection, part: Part, dataset: Dataset, window: Window) -> Rows:
     return datasets.rows_of_part(connection, part, dataset)[window.offset :][: window.limit]
+
+
+def _of_findings(connection: Connection, site_id: int, window: Window, url: str | None) -> Paginated[Reader]:
+    """Read the window at once, in one statement, so that all of it is of one audit. Packed, the findings are small."""
+    stored = select(FindingsRow.packed, FindingsRow.rows).filter_by(site_id=site_id, state=FindingState.CURRENT)
+    parts = connection.execute(stored.order_by(FindingsRow.position)).all()
+
+    def matching(position: int) -> pa.Table:
+        findings = audits.unpack(parts[position].packed)
+        return findings if url is None else findings.filter(pc.field("url") == url)
+
+    spans = [_Span(at, part.rows if url is None else len(matching(at)), 0) for at, part in enumerate(parts)]
+    taken = (matching(span.key).slice(own.offset, own.limit) for span, own in _within(window, spans))
+    rows = [row for findings in taken for batch in datasets.rows_of_findings(findings) for row in batch]
+    return Paginated([lambda _: rows], sum(span.rows for span in spans))
 
 
 def _of_site(

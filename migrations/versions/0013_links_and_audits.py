@@ -26,6 +26,7 @@ def upgrade() -> None:
     op.add_column("lexicon_sitemaps", sa.Column("error_kind", sa.Text(), nullable=True))
     op.add_column("lexicon_sitemaps", sa.Column("size_bytes", sa.Integer(), nullable=True))
     op.add_column("lexicon_pages", sa.Column("redirects", sa.SmallInteger(), nullable=True))
+    op.add_column("lexicon_pages", sa.Column("audited_by", sa.Text(), nullable=True))
     _create(
         "page_links",
         "page",
@@ -35,6 +36,7 @@ def upgrade() -> None:
     _create(
         "page_facts",
         "page",
+        sa.Column("audited_by", sa.Text(), nullable=False),
         sa.Column("has_h1", sa.Boolean(), nullable=False),
         sa.Column("has_description", sa.Boolean(), nullable=False),
         sa.Column("description_digest", sa.LargeBinary(), nullable=True),
@@ -74,6 +76,7 @@ def upgrade() -> None:
 def downgrade() -> None:
     for table in ("findings", "audits", "targets", "page_facts", "page_links"):
         op.drop_table(f"lexicon_{table}")
+    op.drop_column("lexicon_pages", "audited_by")
     op.drop_column("lexicon_pages", "redirects")
     op.drop_column("lexicon_sitemaps", "size_bytes")
     op.drop_column("lexicon_sitemaps", "error_kind")

@@ -142,7 +142,7 @@ def as_rendered(response: Response, charset: str) -> Response:
 
 def as_redirected(response: Response) -> Response:
     """Mark the response as redirected by a script. As with a meta refresh, the redirect's status is the page's."""
-    return replace(response, redirect_status=response.redirect_status or response.status)
+    return response.redirecting()
 
 
 class StaticFiles:
