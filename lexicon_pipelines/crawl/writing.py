@@ -5,11 +5,13 @@ import logging
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import BinaryIO
 from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import NoResultFound
 
+from lexicon_pipelines.audit.results import load_audit
 from lexicon_pipelines.base.errors import OutputError, SiteError
 from lexicon_pipelines.base.tasks import run_to_completion
 from lexicon_pipelines.config.environment import Location
@@ -95,8 +97,14 @@ async def _write(engine: Engine, site_id: int, folder: SiteFolder, has_time: Cal
     def check_lease() -> None:
         engine.database.read(leases.require, site_id, Role.WRITER, engine.heartbeat.id)
 
+    def report(stream: BinaryIO) -> None:
+        from lexicon_pipelines.audit.report import write_report  # slow to load, and most crawls write none
+
+        if audit := engine.database.read(load_audit, site_id):
+            write_report([audit], stream)
+
     on_new_folder = partial(_new_folders.add, (engine.heartbeat.id, folder))
-    writer = SegmentWriter(engine.database, site_id, folder, check_lease, on_new_folder)
+    writer = SegmentWriter(engine.database, site_id, folder, check_lease, on_new_folder, report)
     async with _locks.setdefault((engine.heartbeat.id, site_id), asyncio.Lock()), engine.lease(site_id, Role.WRITER):
         return await run_to_completion(asyncio.to_thread(writer.write, has_time))
 

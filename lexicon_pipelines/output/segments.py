@@ -68,7 +68,7 @@ class SegmentWriter:
     folder: SiteFolder
     check_lease: Callable[[], None]
     on_new_folder: Callable[[], None] = lambda: None
-    write_report: Write | None = None  # of the site's latest audit
+    write_report: Write = lambda _: None  # of the site's latest audit
 
     def write(self, has_time: Callable[[], bool] = lambda: True) -> WriteResult:
         complete_through = self.database.write(sites.tick, self.site_id)
@@ -243,7 +243,7 @@ class SegmentWriter:
                     writer.write_table(audits.unpack(packed))
                 writer.add_key_value_metadata({_AUDIT_KEY: label})
 
-        if self.write_report and not (is_fresh and report.name in saved_names(report.parent)):
+        if not (is_fresh and report.name in saved_names(report.parent)):
             remove_files(temp_files(report.parent), self.check_lease)
             replace_file(report, self.write_report, self.check_lease)
         if not is_fresh:
