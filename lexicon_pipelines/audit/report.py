@@ -1,7 +1,7 @@
 """Writes audits as one HTML file that loads nothing from elsewhere.
 
-All but the long ends of the tables is plain HTML, so the report opens at once, and can be read where scripts do not run,
-as in a phone's preview of an attachment.
+All but the long ends of the tables is plain HTML, so the report opens at once, and can be read where scripts do not
+run, as in a phone's preview of an attachment.
 """
 
 import base64
@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import unquote
@@ -44,6 +45,11 @@ class _Site:
     def new_at(self) -> datetime | None:
         return self.summary.audited_at.astimezone(UTC) if self.summary.previous_audit_at else None
 
+    @property
+    def was_read(self) -> bool:
+        """Tell whether any page has answered, without which no check can be said to have passed."""
+        return any(status.startswith("2") for status in self.summary.statuses)
+
     def current(self) -> list[Preview]:
         return _gravest_first(previews(self.audit.findings(), self.new_at))
 
@@ -55,6 +61,12 @@ class _Site:
 
 
 def write_report(audits: Sequence[Audit], stream: BinaryIO) -> None:
+    for piece in _template().generate(sites=[_Site(audit) for audit in audits]):
+        stream.write(piece.encode(errors="replace"))
+
+
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -64,18 +76,16 @@ def write_report(audits: Sequence[Audit], stream: BinaryIO) -> None:
     )
     environment.filters |= {"number": "{:,}".format, "counted": _counted, "time": _time}
     environment.filters |= {"readable": _readable, "digest": _digest}
-    page = environment.get_template("report.html").generate(
-        sites=[_Site(audit) for audit in audits],
-        checks=CHECKS,
-        severities=list(Severity),
-        plots=plots,
-        first_entries=FIRST_ENTRIES,
-        first_pages=FIRST_PAGES,
-        style=(_TEMPLATES / "report.css").read_text("utf-8"),
-        script=(_TEMPLATES / "report.js").read_text("utf-8"),
-    )
-    for piece in page:
-        stream.write(piece.encode(errors="replace"))
+    constants = {
+        "checks": CHECKS,
+        "severities": list(Severity),
+        "plots": plots,
+        "first_entries": FIRST_ENTRIES,
+        "first_pages": FIRST_PAGES,
+        "style": (_TEMPLATES / "report.css").read_text("utf-8"),
+        "script": (_TEMPLATES / "report.js").read_text("utf-8"),
+    }
+    return environment.get_template("report.html", globals=constants)
 
 
 def _gravest_first(tables: list[Preview]) -> list[Preview]:

@@ -1,17 +1,25 @@
 """Turns an audit's counts of pages into the bars of the report's plots."""
 
-from http import HTTPStatus
 from typing import NamedTuple
 
 from lexicon_pipelines.audit.checks import Severity
 from lexicon_pipelines.audit.results import Summary
 
 _DEPTH_BARS = 8  # a chain of "next" links may be thousands of clicks deep
-_STATUS_NAMES = {str(status.value): f"{status.value} {status.phrase}" for status in HTTPStatus} | {
+_STATUS_NAMES = {
+    "200": "200 OK",
+    "404": "404 Not found",
+    "410": "410 Gone",
     "dns": "No such host",
     "connection": "No connection",
     "tls": "TLS error",
-    "robots": "Refused by robots.txt",
+    "robots": "robots.txt refuses",
+}
+_STATUS_CLASSES = {
+    "2": ("Success", "good"),
+    "3": ("Redirect", "plain"),
+    "4": ("Refused", Severity.ERROR),
+    "5": ("Server error", Severity.ERROR),
 }
 
 
@@ -28,11 +36,12 @@ def plots(summary: Summary) -> dict[str, list[Bar]]:
 
 
 def _statuses(summary: Summary) -> list[Bar]:
-    tones = {"2": "good", "3": "plain", "4": Severity.ERROR, "5": Severity.ERROR}
-    return [
-        Bar(_STATUS_NAMES.get(status, status.replace("_", " ").capitalize()), pages, tones.get(status[0], "muted"))
-        for status, pages in sorted(summary.statuses.items())
-    ]
+    bars = []
+    for status, pages in sorted(summary.statuses.items()):
+        kind, tone = _STATUS_CLASSES.get(status[0], ("", "muted"))
+        label = f"{status} {kind}" if kind else status.replace("_", " ").capitalize()
+        bars.append(Bar(_STATUS_NAMES.get(status, label), pages, tone))
+    return bars
 
 
 def _depths(summary: Summary) -> list[Bar]:

@@ -84,9 +84,10 @@ def _entries(check: Check, findings: Iterator[Finding]) -> Iterator[Entry]:
         yield from (Entry([finding], 1, finding.is_new) for finding in findings)
         return
     for _, group in groupby(findings, attrgetter("related_url")):
-        first = list(islice(group, FIRST_PAGES))
-        count, new = len(first), sum(finding.is_new for finding in first)
+        first, count, new = [], 0, 0
         for finding in group:
+            if count < FIRST_PAGES:
+                first.append(finding)
             count, new = count + 1, new + finding.is_new
         yield Entry(first, count, new)
 

@@ -30,7 +30,8 @@ def audit(findings=(), fixed=(), rows_in_part=7, **summary):
         table = pa.Table.from_pylist(rows, FINDINGS_SCHEMA)
         return lambda: (table.slice(start, rows_in_part) for start in range(0, len(table), rows_in_part))
 
-    usual = {"key": "shop.test", "origin": ORIGIN, "audited_at": NOW, "previous_audit_at": BEFORE, "pages": 40}
+    usual = {"key": "shop.test", "origin": ORIGIN, "audited_at": NOW, "previous_audit_at": BEFORE}
+    usual |= {"pages": 40, "statuses": {"200": 40}}
     summary = Summary(**usual | summary)
     total, gone = (Counter(row["check"] for row in rows) for rows in (findings, fixed))
     new = Counter(row["check"] for row in findings if summary.previous_audit_at and row["first_seen_at"] == NOW)

@@ -10,6 +10,7 @@ const FORMULA = /^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])/;
 
 const collator = new Intl.Collator("en", { numeric: true });
 const number = (value) => value.toLocaleString("en");
+const failure = (error) => `This browser could not read the findings: ${error.message}`;
 
 function once(make) {
   let made;
@@ -66,18 +67,18 @@ class Site {
     this.searchable = once(async () => (await this.texts()).map((text) => decodeLetters(text).toLowerCase()));
     const tables = Array.from(article.querySelectorAll("details"), (section) => new Table(section, this));
 
-    article.querySelector(".save-all")?.addEventListener("click", async () => {
-      const pieces = [];
-      for (const table of tables.filter((each) => each.state === "current")) {
-        await table.load();
-        pieces.push(...table.csv(table.url.keys()));
-      }
-      saveCsv(`${this.key}-findings`, pieces);
+    article.querySelector(".save-all")?.addEventListener("click", ({ target }) => {
+      this.saveAll(tables.filter((table) => table.state === "current")).catch((error) => (target.textContent = failure(error)));
     });
     for (const anchor of article.querySelectorAll("a[href^='#']")) {
       const table = tables.find((each) => `#${each.section.id}` === anchor.hash);
       anchor.addEventListener("click", () => table?.reveal("onlyNew" in anchor.dataset));
     }
+  }
+
+  async saveAll(tables) {
+    await Promise.all(tables.map((table) => table.load()));
+    saveCsv(`${this.key}-findings`, tables.flatMap((table) => table.csv(table.url.keys())));
   }
 }
 
@@ -110,7 +111,7 @@ class Table {
     const turn = (this.lastTurn = Promise.resolve(this.lastTurn)
       .then(this.load)
       .then(action)
-      .catch((error) => (this.status.textContent = `This browser could not read the findings: ${error.message}`))
+      .catch((error) => (this.status.textContent = failure(error)))
       .finally(() => (this.section.ariaBusy = String(turn !== this.lastTurn))));
   }
 
@@ -214,7 +215,7 @@ class Table {
     });
     if (entry.new) {
       const label = entry.new === entry.findings.length ? "New" : `${number(entry.new)} new`;
-      cells[0].append(element("span", { className: "badge new" }, label));
+      cells[0].append(" ", element("span", { className: "badge new" }, label));
     }
     return element("tr", {}, ...cells);
   }
