@@ -9,7 +9,7 @@ from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from starlette.requests import HTTPConnection
 
-from lexicon_pipelines.api import jobs, logs, monitoring, pages, sites, websites
+from lexicon_pipelines.api import audits, jobs, logs, monitoring, pages, sites, websites
 from lexicon_pipelines.api.context import LiveLogs, Services
 from lexicon_pipelines.api.middleware import STATIC_PATH, AccessControl, documented, handle_errors
 from lexicon_pipelines.base.tasks import in_background
@@ -46,7 +46,7 @@ def create_app(environment: Environment, database: Database, settings: Api, reso
     )
     app.include_router(monitoring.open_router)
     token = Depends(_Bearer(scheme_name="token"))
-    for module in (jobs, logs, websites, sites, pages, monitoring):
+    for module in (jobs, logs, websites, sites, pages, audits, monitoring):
         app.include_router(module.router, dependencies=[token], responses=documented(400, 401, 403, 413, 422, 429, 503))
     handle_errors(app)
     app.add_middleware(AccessControl, database=database, settings=settings, admin_token=environment.api_token)

@@ -82,6 +82,7 @@ class Services:
     settings: Api
     config_file: Path | None
     row_counts: RowCounts = field(default_factory=dict)
+    report_lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # a large site's report takes much memory
 
 
 async def _services(connection: HTTPConnection) -> Services:

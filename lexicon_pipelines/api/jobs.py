@@ -26,13 +26,13 @@ router = APIRouter(tags=["jobs"])
 @router.post("/api/v3/sitemap/scan", status_code=202)
 async def scan_a_site(body: schemas.Scan, service: Service, caller: Caller) -> Accepted:
     """Read the site's sitemaps into `pending` rows. With `crawl`, fetch the pages too."""
-    return await _submit(JobType.SCAN, [body.domain], body, service, caller)
+    return await submit(JobType.SCAN, [body.domain], body, service, caller)
 
 
 @router.post("/api/v3/sitemap/batch", status_code=202)
 async def scan_many_sites(body: schemas.Batch, service: Service, caller: Caller) -> Accepted:
     """Scan many sites in one job, which is `completed` if any of its sites is."""
-    return await _submit(JobType.BATCH, body.domains, body, service, caller)
+    return await submit(JobType.BATCH, body.domains, body, service, caller)
 
 
 @router.post("/api/jobs/seed", status_code=202, responses=documented(404))
@@ -95,8 +95,13 @@ def accepted(job: JobRecord) -> Accepted:
     return Accepted(job_id=job.id, status=JobStatus(job.status))
 
 
-async def _submit(
-    kind: JobType, targets: list[str], body: schemas.SitemapJob, service: Services, caller: str
+async def submit(
+    kind: JobType,
+    targets: list[str],
+    body: schemas.SitemapJob,
+    service: Services,
+    caller: str,
+    options: dict[str, Any] | None = None,
 ) -> Accepted:
     await check_public(service, targets)
     job = NewJob(
@@ -105,7 +110,8 @@ async def _submit(
         created_by=caller,
         through_api=True,
         priority=body.priority,
-        fetches_pages=body.crawl,
+        fetches_pages=body.crawl or kind is JobType.AUDIT,
+        options=options,
     )
     return accepted(await service.database.awrite(lifecycle.submit, job))
 

@@ -70,6 +70,11 @@ class Scan(SitemapJob):
     domain: Annotated[TargetText, Field(examples=["example.com"])]
 
 
+class Audit(Scan):
+    crawl: bool = Field(default=True, description="Has no effect: an audit always fetches the pages.")
+    check_external: bool = Field(default=False, description="Also ask for each link's target on another site.")
+
+
 class Batch(SitemapJob):
     domains: Annotated[list[TargetText], Field(min_length=1, max_length=10_000, examples=[["example.com"]])]
 

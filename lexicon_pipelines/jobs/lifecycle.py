@@ -42,7 +42,7 @@ class NewJob:
     priority: int = DEFAULT_PRIORITY
     fetches_pages: bool = True
     website_id: str | None = None
-    options: dict[str, Any] | None = None  # of a seed job
+    options: dict[str, Any] | None = None  # of a seed job or an audit
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
 

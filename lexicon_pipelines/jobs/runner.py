@@ -20,6 +20,7 @@ from lexicon_pipelines.crawl.scheduler import Scheduler
 from lexicon_pipelines.crawl.site import Deliver, SiteResult, SiteRun
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.jobs.lifecycle import JobSiteResult, stop_lowest_job
+from lexicon_pipelines.jobs.views import audit_figures
 from lexicon_pipelines.runtime.stop import StopReason
 from lexicon_pipelines.store import jobs
 from lexicon_pipelines.store.jobs import JobRecord, JobSiteRecord
@@ -273,5 +274,7 @@ def _job_site_result(result: SiteResult) -> JobSiteResult:
         figures |= {"new": report.new, "changed": report.changed, "unchanged": report.unchanged, "gone": report.gone}
         figures |= {"not_checked": report.not_checked}
         figures |= {"steps": report.steps} if report.steps else {}
+    if result.audit:
+        figures |= audit_figures(result.audit)
     status = JobStatus.CANCELLED if result.stop_reason else JobStatus.FAILED if result.error else JobStatus.COMPLETED
     return JobSiteResult(status, result.error, result.retryable, figures)

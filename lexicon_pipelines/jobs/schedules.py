@@ -14,7 +14,7 @@ from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.config.settings import Schedule
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.jobs.lifecycle import NewJob
-from lexicon_pipelines.store import jobs, leases, schedules, websites
+from lexicon_pipelines.store import crawls, jobs, leases, schedules, websites
 from lexicon_pipelines.store.schedules import ScheduleRecord, SiteSchedule, WantedSchedule
 from lexicon_pipelines.store.states import JobType
 
@@ -74,8 +74,9 @@ def submit_due(connection: Connection, config: Config, now: datetime) -> Tick:
     websites.lock_all(connection)
     due = schedules.due(connection, now, _SCHEDULES_PER_TRANSACTION)
     keys = {schedule.key for schedule in due}
-    crawled = leases.keys_being_crawled(connection, keys)
-    wanted = jobs.unfinished_keys(connection, keys)
+    # An audit does not stand in for a scheduled crawl, which waits for its turn instead.
+    crawled = {key for key in leases.keys_being_crawled(connection, keys) if not _is_auditing(connection, key)}
+    wanted = jobs.unfinished_keys(connection, keys, except_audits=True)
     tick = Tick()
     for schedule in due:
         next_run = next_time(schedule.cron, schedule.timezone, now)
@@ -92,6 +93,11 @@ def submit_due(connection: Connection, config: Config, now: datetime) -> Tick:
             lifecycle.submit(connection, _job_for(connection, schedule, config))
             tick.submitted.append(schedule.key)
     return tick
+
+
+def _is_auditing(connection: Connection, key: str) -> bool:
+    crawl = crawls.latest(connection, key)
+    return crawl is not None and crawl.plan.options.audit
 
 
 def _is_still_running(connection: Connection, schedule: ScheduleRecord, crawled: set[str], wanted: set[str]) -> bool:

@@ -3,13 +3,25 @@
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
+from urllib.parse import quote
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
+from lexicon_pipelines.audit.checks import Severity
+from lexicon_pipelines.audit.results import Counts, Summary
 from lexicon_pipelines.store import jobs
 from lexicon_pipelines.store.jobs import JobRecord, JobSiteRecord
 from lexicon_pipelines.store.states import JobStatus, JobType
+
+
+class AuditOutcome(BaseModel):
+    errors: Counts
+    warnings: Counts
+    notices: Counts
+    left_out: dict[str, str] = Field(description="The checks that did not run, each with the reason.")
+    gaps: list[str] = Field(description="What the audit has not seen.")
+    report: str = Field(description="The path, in this API, of the report of the site's latest audit.")
 
 
 class SiteOutcome(BaseModel):
@@ -25,6 +37,8 @@ class SiteOutcome(BaseModel):
     gone: int | None = None
     not_checked: int | None = Field(default=None, description="The rows that the crawl made no request for.")
     steps: list[dict[str, Any]] | None = Field(default=None, description="Of a workflow.")
+    findings: dict[str, int] | None = Field(default=None, description="Of an audit, for each check that ran.")
+    audit: AuditOutcome | None = None
 
 
 class Failure(BaseModel):
@@ -57,6 +71,17 @@ class Job(BaseModel):
     cancelled_by: str | None
     cancellation_reason: str | None
     dead_at: datetime | None = Field(description="When it entered the dead-letter queue.")
+
+
+def audit_figures(audit: Summary) -> dict[str, Any]:
+    """Return the fields of `SiteOutcome` that an audit fills, in the form in which they are stored."""
+    outcome = AuditOutcome(
+        **{f"{severity}s": audit.sum_of(severity) for severity in Severity},
+        left_out=audit.left_out,
+        gaps=audit.gaps,
+        report=f"/api/audits/{quote(audit.key)}/report",
+    )
+    return {"findings": {name: counts.total for name, counts in audit.counts.items()}, "audit": outcome.model_dump()}
 
 
 def to_views(connection: Connection, records: Sequence[JobRecord]) -> list[Job]:

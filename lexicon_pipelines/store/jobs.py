@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 from lexicon_pipelines.base.errors import NotFoundError
 from lexicon_pipelines.store.service_models import JobRow, JobSiteRow
 from lexicon_pipelines.store.statements import Paginated, Window, paginate, records
-from lexicon_pipelines.store.states import UNFINISHED, JobStatus
+from lexicon_pipelines.store.states import UNFINISHED, JobStatus, JobType
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,12 +170,16 @@ def save_progress(connection: Connection, progress: Sequence[tuple[str, str, flo
     connection.execute(running, [{"job": job, "site": key, "progress": done} for job, key, done in sorted(progress)])
 
 
-def unfinished_keys(connection: Connection, keys: Collection[str], *, except_by_process: str | None = None) -> set[str]:
+def unfinished_keys(
+    connection: Connection, keys: Collection[str], *, except_by_process: str | None = None, except_audits: bool = False
+) -> set[str]:
     """Return the KEYs that a waiting or running job has yet to finish."""
     query = select(JobSiteRow.key).join(JobRow).where(JobSiteRow.key.in_(keys), JobSiteRow.status.in_(UNFINISHED))
     query = query.where(JobRow.status != JobStatus.CANCELLING)
     if except_by_process:
         query = query.where(JobRow.process_id.is_distinct_from(except_by_process))
+    if except_audits:
+        query = query.where(JobRow.job_type != JobType.AUDIT)
     return set(connection.scalars(query))
 
 

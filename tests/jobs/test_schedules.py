@@ -5,12 +5,17 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.jobs import lifecycle, websites
 from lexicon_pipelines.jobs.schedules import submit_due, sync_with_config
 from lexicon_pipelines.store import jobs, schedules
 from lexicon_pipelines.store.statements import Window
 from lexicon_pipelines.store.states import WebsiteStatus
+from tests.support.crawler import on_sqlite
+from tests.support.holding import Hold
+from tests.support.in_process import JobRun
+from tests.support.jobs import submit_audit
 
 NOON = datetime(2026, 6, 1, 12, tzinfo=UTC)
 
@@ -68,6 +73,20 @@ def test_a_site_that_is_still_running_is_skipped(lexicon, tick):
     firings = [tick(NOON + timedelta(hours=hours), ends_jobs=False) for hours in range(3)]
     assert [firing.submitted for firing in firings] == [[], ["a.test"], []]
     assert "has not ended" in firings[2].skipped[0]
+
+
+@on_sqlite
+def test_an_audit_makes_no_schedule_skip_its_run(lexicon, tick, database, site):
+    hold = Hold(site, site.fill(1))
+    lexicon.configure(domains={site.key: {"url": site.origin, "schedule": {"cron": "@hourly"}}})
+    tick(NOON)
+    database.write(jobs.assign, [submit_audit(database, site.origin)], "dispatch")
+    run = JobRun(Environment.read(), database, "dispatch")
+    hold.wait()
+    firings = [tick(NOON + timedelta(hours=hours), ends_jobs=False) for hours in (1, 2)]
+    hold.release()
+    run.join()
+    assert [firing.submitted for firing in firings] == [[site.key], []]
 
 
 def test_the_default_schedule_covers_the_targets_file_and_a_block_can_opt_out(lexicon, tick, database):

@@ -1,6 +1,6 @@
 """Stands in for the sensor and the run, to put jobs into each state."""
 
-from lexicon_pipelines.config.plan import group_targets
+from lexicon_pipelines.config.plan import OPTIONS_FORMAT, CrawlOptions, group_targets
 from lexicon_pipelines.config.settings import Jobs
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.jobs.lifecycle import JobSiteResult, NewJob
@@ -15,6 +15,10 @@ NO_SITEMAP = JobSiteResult(JobStatus.FAILED, "no sitemap")
 def submit(database, *targets, **fields):
     described = {"job_type": JobType.BATCH, "created_by": "tests", "through_api": False} | fields
     return database.write(lifecycle.submit, NewJob(targets=group_targets(targets or ["a.test"], {}), **described)).id
+
+
+def submit_audit(database, *targets):
+    return submit(database, *targets, job_type=JobType.AUDIT, options=OPTIONS_FORMAT.dump(CrawlOptions(audit=True)))
 
 
 def start(database, job_id, dispatch="dispatch", process_id="process"):
