@@ -2,14 +2,14 @@
 
 from dagster import Definitions, in_process_executor
 
-from lexicon_pipelines.defs.assets import crawl_assets, crawl_job
+from lexicon_pipelines.defs.assets import audit_job, crawl_assets, crawl_job
 from lexicon_pipelines.defs.dispatch import waiting_jobs
 from lexicon_pipelines.defs.instance import domains
 from lexicon_pipelines.defs.maintenance import retention, retention_schedule, sweep_job, sweep_schedule
 from lexicon_pipelines.defs.resources import LexiconResource
 from lexicon_pipelines.defs.sensors import configured_domains, due_schedules, housekeeping
 
-__all__ = ["LexiconResource", "build_definitions", "crawl_job", "defs", "domains"]
+__all__ = ["LexiconResource", "audit_job", "build_definitions", "crawl_job", "defs", "domains"]
 
 
 def build_definitions(lexicon: LexiconResource | None = None, *, automation: bool = True) -> Definitions:
@@ -20,7 +20,7 @@ def build_definitions(lexicon: LexiconResource | None = None, *, automation: boo
     lexicon = lexicon or LexiconResource()
     return Definitions(
         assets=[crawl_assets],
-        jobs=[crawl_job, sweep_job(lexicon), retention],
+        jobs=[crawl_job, audit_job, sweep_job(lexicon), retention],
         schedules=[sweep_schedule(), retention_schedule] if automation else [],
         sensors=[configured_domains, due_schedules, waiting_jobs, housekeeping] if automation else [],
         resources={"lexicon": lexicon},

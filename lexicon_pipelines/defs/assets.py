@@ -1,4 +1,4 @@
-"""The four stages as assets, partitioned by site, and their job. docs/architecture.md says why they share one step."""
+"""The four stages as assets, partitioned by site, and their jobs. docs/architecture.md says why they share one step."""
 
 import logging
 from collections.abc import Collection, Iterator, Sequence
@@ -32,7 +32,11 @@ from lexicon_pipelines.crawl.crawler import Crawler
 from lexicon_pipelines.crawl.planning import CrawlRequest
 from lexicon_pipelines.crawl.site import SiteResult
 from lexicon_pipelines.defs import checks, tables
+from lexicon_pipelines.defs.auditing import with_audit
 from lexicon_pipelines.defs.instance import (
+    ASSET_RETRY_TAG,
+    AUDIT_TAG,
+    BACKFILL_TAG,
     PARTITIONS,
     PROCESS_TAG,
     add_partitions,
@@ -62,8 +66,6 @@ _DESCRIPTIONS = {
 }
 _MAX_SITES_PER_BACKFILL_RUN = 200
 _MAX_FAILURES_LISTED = 20
-_ASSET_RETRY_TAG = "dagster/is_asset_resume_retry"
-_BACKFILL_TAG = "dagster/backfill"
 
 
 @multi_asset(
@@ -91,12 +93,12 @@ def crawl_assets(context: AssetExecutionContext, config: CrawlConfig, lexicon: L
     context.instance.add_run_tags(context.run.run_id, {PROCESS_TAG: process.identity()})
     try:
         report_unexpected_errors()
-        environment = environment_of(lexicon)
+        environment, config = environment_of(lexicon), with_audit(context, config)
         with Database.open(environment) as database:
             crawler = Crawler(environment, database)
             if config.dispatch:
                 yield from _run_jobs(context, crawler, config.dispatch)
-            elif not (stages := _stages(context)):
+            elif not (stages := _stages(context, config)):
                 yield from checks.evaluate(context, database, [])
             elif names := _partition_keys(context):
                 yield from _crawl_partitions(context, crawler, config, stages, read_names(names))
@@ -117,14 +119,16 @@ def crawl_assets(context: AssetExecutionContext, config: CrawlConfig, lexicon: L
         raise
 
 
-def _stages(context: AssetExecutionContext) -> tuple[Stage, ...]:
+def _stages(context: AssetExecutionContext, config: CrawlConfig) -> tuple[Stage, ...]:
     """Return the selected stages, or for a retry of several sites those of the first attempt.
 
     A retry leaves out each asset that the run before has materialised, even if that was for only one of its sites.
     """
+    if config.audit and context.selected_asset_keys:  # it needs them all
+        return tuple(Stage)
     selected: Collection[AssetKey] | None = context.selected_asset_keys
     run: DagsterRun | None = context.run
-    while run and run.parent_run_id and _ASSET_RETRY_TAG in run.tags and not context.has_partition_key:
+    while run and run.parent_run_id and ASSET_RETRY_TAG in run.tags and not context.has_partition_key:
         run = context.instance.get_run_by_id(run.parent_run_id)
         selected = run.asset_selection if run else None
     if selected and any(asset in selected for asset in tables.TABLES):  # that stage writes their files
@@ -175,23 +179,25 @@ def _crawl_partitions(
         by_key = supervise(crawler, work, context, report, sites=request.targets, reports_at_end=True)
         results = [by_key[key] for key in request.targets]
         selected = [stage for stage in stages if AssetKey(stage.value) in context.selected_asset_keys]
-        is_selected = all(stage in selected or (stage is Stage.WRITE and planned) for stage in stages)
+        implied = [stage for stage in stages if config.audit and stage not in selected]
+        is_selected = all(stage in (*selected, *implied) or (stage is Stage.WRITE and planned) for stage in stages)
         has_outputs = is_selected and not any(result.error for result in (*results, *unreadable))
         for result in results:
             if not has_outputs or result.key not in names.keys:
                 report(result)
             else:
+                _log_stages(context, result, implied)
                 log_observations(context, result)
         if has_outputs:
             by_name = {name: by_key[key] for name, key in names.keys.items()}
             for stage in selected:
                 metadata = {name: metadata_for(stage, result) for name, result in by_name.items()}
                 yield output(context, AssetKey(stage.value), metadata)
-            yield from tables.outputs(context, by_name, is_backfill=_BACKFILL_TAG in context.run.tags)
+            yield from tables.outputs(context, by_name, is_backfill=BACKFILL_TAG in context.run.tags)
         yield from _finish_run(context, crawler.database, results, unreadable)
     finally:
         # A backfill or a later step still needs them, and then a sensor removes them.
-        if _BACKFILL_TAG not in context.run.tags and len(context.job_def.nodes) == 1:
+        if BACKFILL_TAG not in context.run.tags and len(context.job_def.nodes) == 1:
             for name in (*names.targets, *names.errors):
                 context.instance.delete_dynamic_partition(PARTITIONS, name)
 
@@ -232,13 +238,15 @@ def _partition_keys(context: AssetExecutionContext) -> list[str]:
 
 
 def log_materialisations(context: Context, result: SiteResult, planned_tables: Collection[AssetKey] = ()) -> None:
-    for stage in result.passed:
-        if stage not in result.reported_early:
-            metadata = metadata_for(stage, result)
-            context.log_event(AssetMaterialization(stage.value, partition=result.key, metadata=metadata))
+    _log_stages(context, result, [stage for stage in result.passed if stage not in result.reported_early])
     for event in tables.materialisations(result, planned_tables):
         context.log_event(event)
     log_observations(context, result)
+
+
+def _log_stages(context: Context, result: SiteResult, stages: Sequence[Stage]) -> None:
+    for stage in stages:
+        context.log_event(AssetMaterialization(stage.value, partition=result.key, metadata=metadata_for(stage, result)))
 
 
 def log_observations(context: Context, result: SiteResult) -> None:
@@ -257,4 +265,11 @@ crawl_job = define_asset_job(
     selection=AssetSelection.assets(*STAGE_ASSETS),
     executor_def=in_process_executor,
     description="Takes sites from their sitemaps to Parquet.",
+)
+audit_job = define_asset_job(
+    "audit_job",
+    selection=AssetSelection.assets(*STAGE_ASSETS, tables.AUDIT_FINDINGS),
+    executor_def=in_process_executor,
+    description="Crawls sites afresh, finds what is wrong with them, and writes a report of each.",
+    run_tags={AUDIT_TAG: "true"},
 )

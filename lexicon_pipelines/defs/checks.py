@@ -5,6 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dagster import AssetCheckEvaluation, AssetCheckSeverity, AssetCheckSpec, AssetExecutionContext
 from sqlalchemy import Connection
 
+from lexicon_pipelines.audit.checks import CHECKS as AUDIT_CHECKS
+from lexicon_pipelines.audit.checks import Severity
+from lexicon_pipelines.audit.results import Summary
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.crawl import checks
 from lexicon_pipelines.crawl.checks import Check
@@ -12,7 +15,8 @@ from lexicon_pipelines.crawl.site import SiteResult
 from lexicon_pipelines.defs.instance import PARTITIONS
 from lexicon_pipelines.defs.metadata import table
 from lexicon_pipelines.defs.partition_names import is_key
-from lexicon_pipelines.store import flags
+from lexicon_pipelines.defs.tables import AUDIT_FINDINGS
+from lexicon_pipelines.store import audits, flags
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.flags import Flag
 
@@ -25,6 +29,9 @@ def _check(check: Check, stage: Stage, description: str) -> AssetCheckSpec:
     return AssetCheckSpec(check.value, asset=stage.value, description=description)
 
 
+_NEW_ERRORS = AssetCheckSpec(
+    "new_errors", asset=AUDIT_FINDINGS, description="No site's latest audit has an error that the one before did not."
+)
 CHECKS = (
     _check(
         Check.URL_DROP,
@@ -35,6 +42,7 @@ CHECKS = (
         Check.FAILURE_SHARE, Stage.FETCH, f"At most {checks.MAX_FAILED_PERCENT}% of any site's listed pages failed."
     ),
     _check(Check.TITLE_COVERAGE, Stage.FETCH, f"{checks.MIN_TITLED_PERCENT}% of each site's HTML pages have a title."),
+    _NEW_ERRORS,
 )
 
 
@@ -46,15 +54,26 @@ def evaluate(
     if unplanned := [each for each in results if each.plan is None and each.has_failed and is_key(each.key)]:
         database.write(_flag_unplanned, unplanned)
     specs = [spec for spec in CHECKS if spec.key in context.selected_asset_check_keys]
-    if not specs:
-        return
-    flagged, site_count = database.read(flags.of_sites), database.read(flags.site_count)
     keys = {result.key for result in results}
-    if flagged:  # deleting its partition is how the UI drops a site
-        shown = keys.union(context.instance.get_dynamic_partitions(PARTITIONS))
-        flagged = {key: own for key, own in flagged.items() if key in shown}
-    for spec in specs:
-        yield _evaluation(spec, flagged, site_count, keys)
+
+    def shown(flagged: dict[str, list[Flag]]) -> dict[str, list[Flag]]:
+        """Deleting its partition is how the UI drops a site."""
+        known = keys.union(context.instance.get_dynamic_partitions(PARTITIONS)) if flagged else ()
+        return {key: own for key, own in flagged.items() if key in known}
+
+    if of_crawls := [spec for spec in specs if spec is not _NEW_ERRORS]:
+        flagged, site_count = shown(database.read(flags.of_sites)), database.read(flags.site_count)
+        yield from (_evaluation(spec, flagged, site_count, keys) for spec in of_crawls)
+    if _NEW_ERRORS in specs or any(result.audit for result in results):  # `crawl_job` audits for the API's jobs
+        summaries = database.read(audits.summaries)
+        flagged = {key: own for key in summaries if (own := _new_errors(Summary.model_validate(summaries[key])))}
+        yield _evaluation(_NEW_ERRORS, shown(flagged), len(summaries), keys)
+
+
+def _new_errors(audit: Summary) -> list[Flag]:
+    errors = {check.name for check in AUDIT_CHECKS if check.severity is Severity.ERROR}
+    named = [f"{counts.new:,} {name}" for name, counts in audit.counts.items() if name in errors and counts.new]
+    return [Flag(_NEW_ERRORS.name, f"new errors: {', '.join(named)}", audit.audited_at)] if named else []
 
 
 def _flag_unplanned(connection: Connection, results: Sequence[SiteResult]) -> None:

@@ -17,8 +17,8 @@ from lexicon_pipelines.config.environment import Environment, absolute
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.config.settings import DAY, Settings
-from lexicon_pipelines.defs.assets import STEP_NAME, crawl_assets, crawl_job
-from lexicon_pipelines.defs.instance import DISPATCH_TAG
+from lexicon_pipelines.defs.assets import STEP_NAME, audit_job, crawl_assets, crawl_job
+from lexicon_pipelines.defs.instance import BACKFILL_TAG, DISPATCH_TAG
 from lexicon_pipelines.defs.internals import HistoryTables
 from lexicon_pipelines.store import jobs
 from lexicon_pipelines.store.database import Database
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 # A user's job may have the same name as one of these, so each is known by an op too.
 _OP_JOBS = {"sitemap_sweep": "claim_sitemaps", "retention": "remove_old_fetches"}
+_CRAWL_JOBS = (crawl_job.name, audit_job.name)
 _ASSET_JOB = "__ASSET_JOB"
 _ASSETS = frozenset(crawl_assets.keys)
 _INSTIGATORS = frozenset(
@@ -165,14 +166,14 @@ class _Pruner:
     def _is_lexicons(self, run: DagsterRun) -> bool:
         if run.job_name in _OP_JOBS:
             return _OP_JOBS[run.job_name] in self._ops(run.job_snapshot_id)
-        if run.job_name != crawl_job.name and not run.job_name.startswith(_ASSET_JOB):
+        if run.job_name not in _CRAWL_JOBS and not run.job_name.startswith(_ASSET_JOB):
             return False
         ops = self._ops(run.job_snapshot_id)
         crawls = any(output.startswith(tuple(Stage)) for output in ops.get(STEP_NAME, ()))
-        return crawls and (run.job_name == crawl_job.name or len(ops) == 1)  # crawl_job runs users' checks too
+        return crawls and (run.job_name in _CRAWL_JOBS or len(ops) == 1)  # those run users' checks too
 
     def _is_in_use(self, run: DagsterRun) -> bool:
-        if not run.is_finished or run.tags.get("dagster/backfill") in self._unfinished_backfills:
+        if not run.is_finished or run.tags.get(BACKFILL_TAG) in self._unfinished_backfills:
             return True
         # A sensor starts a run again if none has its key. Lexicon's asks for as long as a job names the dispatch.
         if DISPATCH_TAG in run.tags:
@@ -182,7 +183,7 @@ class _Pruner:
     def _backfills(self, position: int) -> Iterator[int]:
         while page := self._tables.backfills(position, _MAX_BACKFILLS):
             for backfill in page:
-                is_lexicons = backfill.job_name == crawl_job.name or (backfill.assets and backfill.assets <= _ASSETS)
+                is_lexicons = backfill.job_name in _CRAWL_JOBS or (backfill.assets and backfill.assets <= _ASSETS)
                 is_old = backfill.ended_at and backfill.ended_at < self._cutoff
                 if is_lexicons and is_old and not self._tables.backfill_runs(backfill.id):
                     self._tables.delete_backfill(backfill.id)

@@ -19,6 +19,9 @@ PARTITIONS = "domains"
 PROCESS_TAG = ".dagster/lexicon_process"  # the UI hides tags with this prefix
 DISPATCH_TAG = "lexicon/dispatch"
 SITES_TAG = "lexicon/sites"
+AUDIT_TAG = "lexicon/audit"
+ASSET_RETRY_TAG = "dagster/is_asset_resume_retry"
+BACKFILL_TAG = "dagster/backfill"
 
 # Run config. Events still reach the UI; this only keeps a second copy of them off stderr.
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}

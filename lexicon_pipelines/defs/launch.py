@@ -8,7 +8,7 @@ from typing import Any
 from dagster import DagsterInstance, Definitions
 
 from lexicon_pipelines.base import process
-from lexicon_pipelines.defs.assets import STEP_NAME, crawl_assets, crawl_job
+from lexicon_pipelines.defs.assets import STEP_NAME, audit_job, crawl_assets, crawl_job
 from lexicon_pipelines.defs.history import prune_briefly
 from lexicon_pipelines.defs.instance import PROCESS_TAG, QUIET, add_partitions
 from lexicon_pipelines.defs.maintenance import claim_sitemaps, sitemap_sweep, sweep_job
@@ -24,11 +24,12 @@ class RunResult:
 
 
 def run_crawl(instance: DagsterInstance, config: CrawlConfig, keys: Sequence[str], monitor: RunMonitor) -> RunResult:
-    """Run `crawl_job`. Several sites are seldom a key range, so their run has no partition and reports each site."""
+    """Run a crawl or an audit. Several sites are seldom a key range, so their run has no partition and reports each."""
     prune_briefly(instance, config.config_file, len(keys))  # first, so that crawls that are killed prune too
     add_partitions(instance, keys)
     ops = {STEP_NAME: {"config": config.model_dump(exclude_defaults=True)}}
-    return _execute(instance, crawl_job.name, ops, monitor, keys[0] if len(keys) == 1 else None)
+    job = audit_job if config.audit else crawl_job
+    return _execute(instance, job.name, ops, monitor, keys[0] if len(keys) == 1 else None)
 
 
 def run_sweep(instance: DagsterInstance, ids: list[int], monitor: RunMonitor) -> RunResult:
@@ -39,7 +40,7 @@ def _execute(
     instance: DagsterInstance, job: str, config: dict[str, Any], monitor: RunMonitor, partition_key: str | None = None
 ) -> RunResult:
     lexicon = LexiconResource()
-    jobs: list[Any] = [crawl_job, sweep_job(lexicon)]
+    jobs: list[Any] = [crawl_job, audit_job, sweep_job(lexicon)]
     definitions = Definitions(assets=[crawl_assets], jobs=jobs, resources={"lexicon": lexicon})
     with _monitoring(monitor):
         result = definitions.resolve_job_def(job).execute_in_process(

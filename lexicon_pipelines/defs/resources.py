@@ -108,6 +108,8 @@ def _options(config: CrawlConfig) -> CrawlOptions:
         raise ConfigError(f"since: {config.since!r} is not a day; write it as YYYY-MM-DD") from None
     if config.max_pages is not None and config.max_pages < _NO_LIMIT:
         raise ConfigError(f"max_pages: {config.max_pages} is not a number of pages; write {_NO_LIMIT} for no limit")
+    if config.check_external and not config.audit:
+        raise ConfigError("check_external is an option of audits; set audit: true as well")
     return CrawlOptions(
         include=include,
         exclude=exclude,

@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
-from lexicon_pipelines.store import ranges
+from lexicon_pipelines.store import audits, ranges
 from lexicon_pipelines.store.crawls import CrawlRecord
-from lexicon_pipelines.store.datasets import CHANGES, Dataset
+from lexicon_pipelines.store.datasets import CHANGES, FINDINGS, Dataset
 from lexicon_pipelines.store.models import ChangeRow, CrawlRow
 from lexicon_pipelines.store.statements import Window
 from lexicon_pipelines.store.table_windows import find_rows
@@ -21,6 +21,7 @@ class TableReport:
     rows: int = 0
     preview: list[dict[str, Any]] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)  # of this crawl's changes, by kind
+    audit: dict[str, Any] | None = None  # of `findings`: the summary of the audit that they are from
 
 
 def table_reports(connection: Connection, crawl: CrawlRecord, tables: Iterable[Dataset]) -> dict[str, TableReport]:
@@ -45,4 +46,6 @@ def _changes(connection: Connection, crawl: CrawlRecord) -> TableReport:
 def _report(connection: Connection, site_id: int, dataset: Dataset) -> TableReport:
     found = find_rows(connection, site_id, dataset, Window(_PREVIEW_ROWS, 0), {})
     first = (row for read in found.items for row in read(connection))
-    return TableReport(found.total, [dict(zip(dataset.schema.names, row, strict=True)) for row in first])
+    preview = [dict(zip(dataset.schema.names, row, strict=True)) for row in first]
+    latest = audits.latest(connection, site_id) if dataset is FINDINGS else None
+    return TableReport(found.total, preview, audit=latest[1] if latest else None)

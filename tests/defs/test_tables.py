@@ -69,7 +69,8 @@ def test_a_backfill_gets_every_partition_that_it_has_asked_for(dagster, sites):
     dagster.instance.add_dynamic_partitions("domains", [site.key])
     job = defs.resolve_implicit_global_asset_job_def()
     result = job.execute_in_process(instance=dagster.instance, partition_key=site.key, tags={"dagster/backfill": "b"})
-    assert set(materialised(result)[-3:]) == {(f"page_{name}", site.key) for name in ("chunks", "products", "changes")}
+    tables = ("page_chunks", "page_products", "page_changes", "page_links", "audit_findings")
+    assert set(materialised(result)) == {(name, site.key) for name in (*ASSETS, *tables)}
 
 
 def test_only_the_failed_site_of_a_range_is_failed(dagster, sites):
