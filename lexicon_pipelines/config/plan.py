@@ -1,6 +1,7 @@
 """Holds the resolved settings of one site's crawl, so that any process on any host can do the same work."""
 
 import hashlib
+import math
 from collections.abc import Container, Iterable, Mapping, Sequence
 from datetime import date
 from enum import StrEnum
@@ -107,11 +108,17 @@ class Plan(BaseModel):
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        return () if self.options.sitemaps else self.settings.steps
+        return () if self.options.sitemaps or self.options.audit else self.settings.steps
 
     @property
     def follows_links(self) -> bool:
-        return bool(self.settings.follow_links) and not (self.settings.steps or self.options.sitemaps)
+        return self.options.audit or (bool(self.settings.follow_links) and not (self.steps or self.options.sitemaps))
+
+    @property
+    def link_depth(self) -> float:
+        """An audit follows links to any depth, unless it is itself given `follow_links`."""
+        stated: float = self.options.settings.get("follow_links", math.inf)
+        return stated if self.options.audit else self.settings.follow_links
 
     @property
     def needs_browser(self) -> bool:

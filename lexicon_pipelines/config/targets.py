@@ -37,6 +37,11 @@ class Target:
     def is_named_like_a_sitemap(self) -> bool:
         return bool(_FILE_OF_URLS.search(self.section))
 
+    @property
+    def home(self) -> str:
+        """Return the target for the whole of this one's site."""
+        return str(Target(f"{urls.split(self.url).origin}/", self.scheme_is_guessed))
+
     def at(self, origin: str) -> str:
         """Return the URL on the origin at which the site responds, if the scheme was only guessed."""
         return origin + self.url.removeprefix(urls.split(self.url).origin) if self.scheme_is_guessed else self.url

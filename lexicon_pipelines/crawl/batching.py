@@ -84,7 +84,12 @@ def why_due(
     if page.status == PageStatus.SKIPPED:  # the reason for skipping it may have changed
         return DueReason.FAILED
     is_old = age >= plan.settings.max_age or (is_linked and age >= plan.settings.revisit_after)
-    return DueReason.OLD if is_old or plan.options.full or plan.options.warm else None
+    return DueReason.OLD if is_old or _requests_all(crawl) else None
+
+
+def _requests_all(crawl: CrawlRecord) -> bool:
+    options = crawl.plan.options
+    return options.full or options.warm or options.audit
 
 
 def _may_have_changed_that_day(page: StoredPage, crawl: CrawlRecord) -> bool:
@@ -111,8 +116,8 @@ class Batcher:
         self._process_id = engine.heartbeat.id
         self._crawl = crawl
         self._fetcher = fetcher
-        options = crawl.plan.options  # a pass over all pages keeps its order, so that several crawls can complete it
-        self._is_adaptive = crawl.plan.settings.refresh == "adaptive" and not (options.full or options.warm)
+        # A pass over all pages keeps its order, so that several crawls can complete it.
+        self._is_adaptive = crawl.plan.settings.refresh == "adaptive" and not _requests_all(crawl)
 
     async def add_listed_pages(self) -> int:
         """Batch the listed pages that are due, and return their number."""
@@ -147,7 +152,8 @@ class Batcher:
             worker = name if step else None
             parts.append(await self._due(pages, digest_of, is_linked=True, worker=worker))
             fresh += len(pages) - len(parts[-1])
-        return BatchCounts(await self._add_more(parts), fresh)
+        due = await self._add_more(parts)
+        return BatchCounts(due, fresh, sum(map(len, parts)) - due)
 
     async def add_linked_pages(self, accepts: Callable[[str], bool]) -> int:
         """Batch the due pages that earlier crawls found by links and this one has not, and return their number."""
@@ -179,9 +185,7 @@ class Batcher:
 
     async def _add_more(self, parts: list[pa.Table]) -> int:
         database, crawl = self._database, self._crawl
-        if (budget := crawl.plan.options.max_pages) is not None:
-            budget = max(budget - await database.aread(batches.pages_requested, crawl.id), 0)
-        planned = await self._add(parts, budget)
+        planned = await self._add(parts, await database.aread(batches.budget_left, crawl))
         await database.awrite(batches.finish_step_planning, crawl, self._process_id, planned)
         return planned
 
@@ -246,7 +250,9 @@ def in_order(parts: list[pa.Table]) -> pa.Table:
 def _rank(page: StoredPage, crawl: CrawlRecord, reason: DueReason | None) -> _Rank | None:
     if reason is None:
         return None
-    if reason is DueReason.OLD and not (crawl.plan.options.full or crawl.plan.options.warm):
+    if crawl.plan.options.audit and crawl.scope and page.url in crawl.scope.starts:  # clicks are counted from it
+        return 0, 0, 0
+    if reason is DueReason.OLD and not _requests_all(crawl):
         return reason.value, 0, 0
     return reason.value, page.settled_in or 0, -(_DEFAULT_PRIORITY if page.priority is None else page.priority)
 

@@ -22,7 +22,7 @@ MAX_FAILED_PERCENT = 20
 MIN_TITLED_PERCENT = 80
 
 _SITES_IN_A_TRANSACTION = 100
-_OPTIONS_THAT_CHOOSE_URLS = {"include", "exclude", "since", "workflow", "variables"}
+_OPTIONS_THAT_CHOOSE_URLS = {"include", "exclude", "since", "workflow", "variables", "audit"}
 _SETTINGS_THAT_CHOOSE_URLS = {
     "include",
     "exclude",

@@ -32,7 +32,7 @@ def with_kept_settings(plan: Plan, last: Plan, config: Config) -> Plan:
         if source == _FLAGS or not keeps_only_flags
         if name not in own and name.partition(".")[0] not in stated
     }
-    if kept.get(_STEPS) == _WORKFLOW or not _has_same_seed(plan, last):
+    if kept.get(_STEPS) == _WORKFLOW or plan.options.audit or not _has_same_seed(plan, last):
         kept.pop(_STEPS, None)
     if not kept:
         return plan

@@ -14,8 +14,8 @@ from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.config.environment import Environment, Location
 from lexicon_pipelines.config.loading import Config, describe
 from lexicon_pipelines.config.plan import PLAN_FORMAT, CrawlOptions, Plan, Stage, check_values, group_targets
-from lexicon_pipelines.config.settings import CATCH_ALL_WORKER, DomainSettings, Settings, SiteSettings, WorkerType
-from lexicon_pipelines.config.steps import StepType
+from lexicon_pipelines.config.settings import CATCH_ALL_WORKER, DomainSettings, Settings, WorkerType
+from lexicon_pipelines.config.steps import Step, StepType
 from lexicon_pipelines.config.targets import parse_target
 from lexicon_pipelines.config.untrusted import check_variables
 from lexicon_pipelines.config.values import expand_headers
@@ -97,17 +97,23 @@ def resolve_plan(key: str, request: CrawlRequest, known: KnownSite, environment:
     Targets from the API are kept to public addresses, and its settings to safe patterns and selectors. That holds for
     as long as they are the site's usual ones, whoever asks for the next crawl.
     """
+    if request.options.audit and Stage.FETCH in request.stages and Stage.DISCOVER not in request.stages:
+        raise ConfigError(f"an audit reads the sitemaps afresh; select {Stage.DISCOVER} too")
     last = _last_crawl(known)
     if request.targets[key]:
         inputs = _as_requested(key, request, known, environment, load)
     else:
         inputs = _with_overrides(key, _as_usual(key, known, last, environment, load), request, environment, load)
     plan = _plan(key, inputs, request, last.plan if last else None, environment, load)
-    if request.targets[key] and not request.is_one_off:
+    is_one_off = request.is_one_off or request.options.audit
+    if request.targets[key] and not is_one_off:
         return plan
 
     is_new = _is_new(key, known, environment, load)
-    if request.is_one_off and (request.targets[key] or _stated(request) or request.config_file or request.output):
+    if plan.options.audit:
+        usual = _usual_plan(plan, known, None if is_new else last, environment, load, is_new=is_new)
+        plan = _with_usual(_as_audit(plan, usual, known), usual, is_completed=is_new or not last or last.is_completed)
+    elif is_one_off and (request.targets[key] or _stated(request) or request.config_file or request.output):
         if (crawl := known.last_crawl) and crawl.plan.usual:
             # A retry has to keep the settings that its first attempt kept, or it would not resume that.
             retry = _plan(key, inputs, request, crawl.plan, environment, load)
@@ -115,9 +121,24 @@ def resolve_plan(key: str, request: CrawlRequest, known: KnownSite, environment:
         usual = _usual_plan(plan, known, None if is_new else last, environment, load, is_new=is_new)
         # A re-execution of the command line's run is its retry, and no one-off.
         if (plan.fingerprint, plan.output, plan.config_file) != (usual.fingerprint, usual.output, usual.config_file):
-            is_completed = is_new or last is None or last.is_completed
-            plan = plan.model_copy(update={"usual": PLAN_FORMAT.dump(usual), "is_usual_completed": is_completed})
+            plan = _with_usual(plan, usual, is_completed=is_new or not last or last.is_completed)
     return plan.model_copy(update={"is_new_site": True}) if is_new else plan
+
+
+def _with_usual(plan: Plan, usual: Plan, *, is_completed: bool) -> Plan:
+    return plan.model_copy(update={"usual": PLAN_FORMAT.dump(usual), "is_usual_completed": is_completed})
+
+
+def _as_audit(plan: Plan, usual: Plan, known: KnownSite) -> Plan:
+    """Fit an audit to the site's other crawls."""
+    changes: dict[str, Any] = {}
+    if usual.steps and plan.targets == usual.targets:  # a workflow's seed is no section
+        changes["targets"] = (parse_target(plan.targets[0]).home,)
+    if known.last_crawl and not plan.settings.follow_links:
+        # It is in the pages' rules digest, so without it the next crawl that follows links would fetch them all again.
+        depth = known.last_crawl.plan.settings.follow_links
+        changes["settings"] = plan.settings.model_copy(update={"follow_links": depth})
+    return plan.model_copy(update=changes)
 
 
 def _last_crawl(known: KnownSite) -> _LastCrawl | None:
@@ -173,7 +194,8 @@ def _plan(
     ids = {name: value for name in ("job_id", "website_id") if name in read and (value := getattr(request, name))}
     sitemaps = tuple(request.sitemaps.get(key, ()))
     options = inputs.options.model_copy(update={"metadata": ids | inputs.options.metadata, "sitemaps": sitemaps})
-    check_values(settings, options, os.environ)
+    if not options.audit:  # which runs no step
+        check_values(settings, options, os.environ)
     try:
         expand_headers(settings.headers)
     except ConfigError as error:
@@ -185,7 +207,7 @@ def _plan(
         has_configured_targets=list(inputs.targets) == config.sites.get(key),
         options=options,
         settings=settings,
-        workers=_workers(settings, config),
+        workers=_workers(() if options.audit else settings.steps, config),
         metadata_rules=config.settings.metadata_rules,
         history_retention=config.settings.history_retention,
         changes_retention=config.settings.changes_retention,
@@ -292,9 +314,9 @@ def _config_of(plan: Plan) -> Config:
     return Config(plan.config_file, settings, {plan.key: list(plan.targets)} if plan.has_configured_targets else {})
 
 
-def _workers(settings: SiteSettings, config: Config) -> tuple[WorkerType, ...]:
+def _workers(steps: Sequence[Step], config: Config) -> tuple[WorkerType, ...]:
     """Return one worker type for each scrape step, or else those of the config and one that takes all other pages."""
-    if scraping := [step for step in settings.steps if step.type is StepType.SCRAPE]:
+    if scraping := [step for step in steps if step.type is StepType.SCRAPE]:
         return tuple(WorkerType(name=step.name, batch_size=_SCRAPE_BATCH_SIZE) for step in scraping)
     catch_all = CATCH_ALL_WORKER
     while any(worker.name == catch_all for worker in config.settings.workers):

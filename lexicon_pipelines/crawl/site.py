@@ -13,7 +13,7 @@ from lexicon_pipelines.base.errors import LexiconError, SiteError, StoreError, W
 from lexicon_pipelines.base.logs import STEPS, log_context
 from lexicon_pipelines.base.tasks import in_background
 from lexicon_pipelines.config.plan import Plan, Stage
-from lexicon_pipelines.crawl import checks
+from lexicon_pipelines.crawl import auditing, checks
 from lexicon_pipelines.crawl.batching import Batcher
 from lexicon_pipelines.crawl.fetching import fetch_batches
 from lexicon_pipelines.crawl.locating import locate, open_fetcher
@@ -26,6 +26,7 @@ from lexicon_pipelines.runtime.engine import Engine
 from lexicon_pipelines.runtime.heartbeat import ActiveCrawl, EndedElsewhereError
 from lexicon_pipelines.runtime.stop import StoppedError, StopReason, StopSignal
 from lexicon_pipelines.sources import UrlSource
+from lexicon_pipelines.sources.audit import AuditSource
 from lexicon_pipelines.sources.links import LinkSource
 from lexicon_pipelines.sources.sitemaps import SitemapSource
 from lexicon_pipelines.sources.workflow import WorkflowSource
@@ -132,8 +133,9 @@ class SiteRun:
         return None if self._is_worker else reports.report(connection, crawl.id), checks.measure(connection, crawl)
 
     def _leave(self, connection: Connection, figures: checks.Figures | None) -> list[Flag]:
-        # How a worker fares, or the sweep of a few sitemaps, says nothing of how the site's crawl does.
-        is_telling = not (self._is_worker or self.plan.options.sitemaps or self._was_superseded)
+        # How a worker fares, an audit, or the sweep of a few sitemaps, says nothing of how the site's crawl does.
+        options = self.plan.options
+        is_telling = not (self._is_worker or options.audit or options.sitemaps or self._was_superseded)
         attempt = self._result.attempt if is_telling else None
         if self.crawl is None:
             return checks.flag_unstarted(connection, self.plan.key, attempt) if attempt else []
@@ -261,6 +263,8 @@ class SiteRun:
             await source.fetch(run_workers)
             while source.discovers_while_fetching and await self._has_more_batches(crawl, source):
                 await source.fetch(run_workers)
+            if isinstance(source, AuditSource):
+                self._result.audit = await auditing.finish(self._engine, crawl, self._fetcher_for(crawl), source)
         await self._database.awrite(crawls.end_fetching, crawl.id)
         await self._current(active)
         if not self._is_worker:
@@ -283,7 +287,7 @@ class SiteRun:
             is_any_left = await self._database.aread(batches.unfinished, crawl.id)
             if is_any_left or await source.add_more_batches(self._batcher(crawl)):
                 return True
-        while await self._database.awrite(steps.drop_items, crawl):
+        while not crawl.plan.options.audit and await self._database.awrite(steps.drop_items, crawl):
             pass
         return False
 
@@ -318,7 +322,8 @@ class SiteRun:
         return crawl
 
     def _source(self, crawl: CrawlRecord) -> UrlSource:
-        kind = WorkflowSource if crawl.plan.steps else LinkSource if crawl.plan.follows_links else SitemapSource
+        by_links = AuditSource if crawl.plan.options.audit else LinkSource
+        kind = WorkflowSource if crawl.plan.steps else by_links if crawl.plan.follows_links else SitemapSource
         return kind(self._engine, crawl, self._fetcher_for(crawl))
 
     def _batcher(self, crawl: CrawlRecord) -> Batcher:
@@ -347,7 +352,9 @@ def _join(connection: Connection, plan: Plan, stages: Collection[Stage], process
     follows_a_one_off = bool(last and last.plan.usual and last.plan.fingerprint != plan.fingerprint)
     has_ended = last is not None and last.outcome is Outcome.COMPLETED
     refreshes = Stage.FETCH in stages and (has_ended or follows_a_one_off)
-    if Stage.DISCOVER in stages or Stage.BATCH in stages or refreshes:
+    if last and Stage.FETCH in stages and not has_other_members and auditing.goes_on(connection, last, plan):
+        crawl = auditing.resume(connection, last, plan)
+    elif Stage.DISCOVER in stages or Stage.BATCH in stages or refreshes:
         is_open = last is not None and last.outcome is None
         is_same = last is not None and is_open and last.plan.fingerprint == plan.fingerprint
         if last and is_same and (has_other_members or _resumes(last, stages)):

@@ -45,6 +45,7 @@ class Engine:
     job_logs: JobLogs
     memory: MemoryMonitor
     checked_outputs: set[Location] = field(default_factory=set)  # for files that lack a new column
+    audit_lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # one site's checks may take a gigabyte
 
     async def cancel_elsewhere(self, keys: Collection[str]) -> None:
         """Ask other processes to cancel these sites, except those that a job of another run needs."""

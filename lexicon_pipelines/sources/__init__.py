@@ -15,6 +15,7 @@ RunWorkers = Callable[[Step | None], Awaitable[None]]  # fetches all batches, or
 class BatchCounts(NamedTuple):
     due: int
     fresh: int  # pages that need no request
+    over_budget: int  # due pages that `max_pages` has left out
 
 
 class PageQueue(Protocol):

@@ -123,6 +123,8 @@ class Baseline:
         return next((each for each in self._discoveries if _selection(each) == _selection(found)), None)
 
     async def _add(self, found: Coverage) -> None:
+        if self._crawl.plan.options.audit:  # or the next one would report pages that the site's own crawl never sees
+            return
         discoveries = _with(self._discoveries, found)
         await self._engine.database.awrite(coverage.save, self._crawl.site_id, self._engine.heartbeat.id, discoveries)
 

@@ -33,6 +33,9 @@ class Filters:
             return False
         return self._matches(urls.split(url).path, self._include, self._exclude)
 
+    def excludes(self, url: str) -> bool:
+        return urls.matches(self._exclude, urls.split(url).path, self._search)
+
     def accepts_sitemap(self, url: str) -> bool:
         path_and_query = url.removeprefix(urls.split(url).origin)
         return self._matches(path_and_query, self._include_sitemaps, self._exclude_sitemaps)

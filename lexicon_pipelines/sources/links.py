@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from lexicon_pipelines.base import urls
@@ -53,6 +53,7 @@ class LinkSource(SitemapSource):
     """
 
     discovers_while_fetching = True
+    _pauses_at_max_pages = False  # or it goes on through the stored links
 
     def __init__(self, engine: Engine, crawl: CrawlRecord, fetcher: Fetcher) -> None:
         super().__init__(engine, crawl, fetcher)
@@ -60,27 +61,35 @@ class LinkSource(SitemapSource):
         self._starts = crawl.scope.starts if crawl.scope else []  # known after discovery
         self._sections = [parse_target(url).section for url in self._starts] or ["/"]
         self._filters = Filters(crawl.plan)
+        self._depth = crawl.plan.link_depth
         self._traps = TrapDetector(self._settings.max_similar_links)
+        self._has_loaded_traps = False
 
     async def _starts_for(self, pages: list[Target]) -> list[str]:
         """Store the start pages and return their URLs. As with a feed's pages, no sitemap can show them to be gone."""
-        starts = [target.at(self._origin) for target in pages] or [f"{self._origin}/"]
+        starts = self._start_urls(pages)
         entries = [Entry(url, alternate=True) for url in starts if self._filters.accepts(url, None)]
         await self._database.awrite(discovery.save_entries, self._crawl, self._engine.heartbeat.id, entries, None, True)
         return starts
+
+    def _start_urls(self, pages: list[Target]) -> list[str]:
+        return [target.at(self._origin) for target in pages] or [f"{self._origin}/"]
 
     async def add_more_batches(self, queue: PageQueue) -> bool:
         progress = await StepProgress.load(self._engine, self._crawl, STEP)
         baseline = await Baseline.load(self._engine, self._crawl)
         if not progress.record.bookmark:
             await self._begin(progress, baseline)
+        elif not self._has_loaded_traps:  # or each resumption would lead further into a calendar
+            self._traps.count(await self._database.aread(steps.urls_marked, self._crawl.id, STEP, "is_limited"))
+        self._has_loaded_traps = True
         while not progress.record.is_over:
             await self._follow(progress, baseline)
             fetched = progress.record.bookmark["fetched"]
             if (last := await self._last_item()) <= fetched:
                 if progress.record.count <= len(self._starts):
                     await self._database.aread(steps.raise_if_all_failed, self._crawl.id, STEP)
-                if await queue.add_linked_pages(self._is_worth_checking):  # those that have lost their last link
+                if await self._add_unreached_pages(queue):
                     return True
                 await self._end(progress, baseline)
                 break
@@ -88,18 +97,29 @@ class LinkSource(SitemapSource):
             if batched.due:
                 STEPS.info("%s: links lead to %d more pages that are due", self._crawl.plan.key, batched.due)
                 return True
+            if batched.over_budget and self._pauses_at_max_pages:
+                break
             await progress.save(bookmark=progress.record.bookmark | {"fetched": last}, unchanged=batched.fresh)
         return False
 
-    async def _begin(self, progress: StepProgress, baseline: Baseline) -> None:
+    async def _add_unreached_pages(self, queue: PageQueue) -> int:
+        """Batch the pages that have lost their last link."""
+        return await queue.add_linked_pages(self._is_worth_checking)
+
+    async def _add_first_items(self, progress: StepProgress) -> int:
+        """Add the pages that discovery has found. Return the last item that is already fetched."""
         crawl = self._crawl
         for segment in await self._database.aread(sites.segment_versions, crawl.site_id):
             pages = pages_in_scope(await self._database.aread(batches.listed_pages, crawl.site_id, segment), crawl)
-            await progress.save([_item_at(0, page.url) for page in pages])
-        bookmark = {"fetched": await self._last_item(), "followed": 0, "listed": progress.record.count}
+            await progress.save([item_at(0, page.url) for page in pages])
+        return await self._last_item()
+
+    async def _begin(self, progress: StepProgress, baseline: Baseline) -> None:
+        crawl = self._crawl
+        bookmark = {"fetched": await self._add_first_items(progress), "followed": 0, "listed": progress.record.count}
         by_start = [await self._links_of_filtered_start(start) for start in self._starts]
         linked = [url for found in await self._database.aread(row_urls, crawl.site_id, by_start) for url in found]
-        items = [_item_at(1, url, is_new=baseline.is_new_link(url, 1, 0)) for url in linked if self._accepts(url)]
+        items = [item_at(1, url, is_new=baseline.is_new_link(url, 1, 0)) for url in linked if self.accepts(url)]
         await progress.save(items, bookmark=bookmark)
 
     async def _links_of_filtered_start(self, url: str) -> tuple[str, ...]:
@@ -118,7 +138,7 @@ class LinkSource(SitemapSource):
         while bookmark["followed"] < bookmark["fetched"]:
             items = await self._database.aread(steps.items_after, crawl_id, STEP, bookmark["followed"], _CHUNK_SIZE)
             items = [item for item in items if item.id <= bookmark["fetched"]]
-            parents = [item for item in items if item.data["depth"] < self._settings.follow_links]
+            parents = [item for item in items if item.data["depth"] < self._depth]
             new_items = await self._new_items(parents, baseline)
             room = max(self._settings.max_linked_pages - (progress.record.count - bookmark["listed"]), 0)
             note = progress.record.note
@@ -127,20 +147,25 @@ class LinkSource(SitemapSource):
             bookmark = bookmark | {"followed": items[-1].id if items else bookmark["fetched"]}
             if "too_deep" not in bookmark and (example := await self._too_deep(items)):
                 bookmark["too_deep"] = example
+            if self._traps.refused:
+                bookmark["endless"] = list(
+                    dict.fromkeys([*bookmark.get("endless", ()), *self._traps.refused.values()])
+                )[:3]
             await progress.save(new_items[:room], bookmark=bookmark, note=note)
 
     async def _too_deep(self, items: list[ItemRecord]) -> str | None:
         """Return a link on a page of the last level. All earlier levels are followed by then, so it is left out."""
-        deepest = [item for item in items if item.data["depth"] >= self._settings.follow_links]
+        deepest = [item for item in items if item.data["depth"] >= self._depth]
         return min((await self._links_of(deepest))[1], default=None) if deepest else None
 
     async def _links_of(self, items: list[ItemRecord]) -> tuple[dict[int, Sequence[str]], set[str]]:
         """Return each page's links, and those among them that this crawl may follow and has not met."""
-        written = await self._database.aread(steps.links_of, [item.page_id or 0 for item in items])
+        page_ids = [item.page_id or 0 for item in items]
+        written = await self._database.aread(steps.links_of, page_ids, self._crawl.plan.options.audit)
         stable = await self._database.aread(row_urls, self._crawl.site_id, list(written.values()))
         by_page = dict(zip(written, stable, strict=True))
         linked = {url for found in by_page.values() for url in found}
-        accepted = await asyncio.to_thread(lambda: list(filter(self._accepts, linked)))
+        accepted = await asyncio.to_thread(lambda: list(filter(self.accepts, linked)))
         return by_page, await self._database.aread(steps.unknown, self._crawl.id, STEP, accepted)
 
     async def _new_items(self, parents: list[ItemRecord], baseline: Baseline) -> list[NewItem]:
@@ -153,15 +178,16 @@ class LinkSource(SitemapSource):
             new.difference_update(followed)
             depth, known_since = parent.data["depth"] + 1, since.get(parent.page_id or 0, self._crawl.id)
             new_items += [
-                _item_at(depth, url, is_new=baseline.is_new_link(url, depth, known_since)) for url in followed
+                item_at(depth, url, is_new=baseline.is_new_link(url, depth, known_since), is_limited=is_limited)
+                for url, is_limited in followed.items()
             ]
         return new_items
 
     def _is_worth_checking(self, url: str) -> bool:
         """Leave alone the rows that earlier versions made for each session."""
-        return self._accepts(url) and without_session_id(url) == url
+        return self.accepts(url) and without_session_id(url) == url
 
-    def _accepts(self, url: str) -> bool:
+    def accepts(self, url: str) -> bool:
         is_own = self._fetcher.hosts.owns(urls.split(url)) and not belongs_to_cdn(url)  # stored links may have one
         return is_own and is_in_sections(url, self._sections) and self._filters.accepts(url, None)
 
@@ -172,14 +198,13 @@ class LinkSource(SitemapSource):
             await baseline.add_links(self._sections)
         notes = [progress.record.note] if progress.record.note else []
         if example := progress.record.bookmark.get("too_deep"):
-            depth = self._settings.follow_links
-            notes.append(f"left out pages that are deeper than follow_links, which is {depth}, such as {example}")
+            notes.append(f"left out pages that are deeper than follow_links, which is {self._depth}, such as {example}")
         if self._filters.filters_pages and not progress.record.count:
             notes.append(
                 "the include and exclude filters leave no page; links are followed only from the start "
                 "and from pages that pass them, so include the listings too"
             )
-        if examples := list(self._traps.refused.values())[:3]:
+        if examples := progress.record.bookmark.get("endless"):
             notes.append(f"left out links that seem endless, such as {', '.join(examples)}; see max_similar_links")
         for note in notes:
             log.warning("%s: %s", self._crawl.plan.key, note)
@@ -189,8 +214,8 @@ class LinkSource(SitemapSource):
         return await self._database.aread(steps.last_item, self._crawl.id, STEP)
 
 
-def _item_at(depth: int, url: str, *, is_new: bool = False) -> NewItem:
-    return NewItem(url, {"url": url, "depth": depth}, is_page=True, is_new=is_new)
+def item_at(depth: int, url: str, *, is_new: bool = False, is_limited: bool = False) -> NewItem:
+    return NewItem(url, {"url": url, "depth": depth, "is_limited": is_limited}, is_page=True, is_new=is_new)
 
 
 class TrapDetector:
@@ -201,11 +226,15 @@ class TrapDetector:
         self._max_similar = max_similar
         self._counts: Counter[str] = Counter()
 
-    def links_to_follow(self, page: str, new_links: Sequence[str]) -> list[str]:
+    def count(self, limited: Iterable[str]) -> None:
+        self._counts.update(map(_url_pattern, limited))
+
+    def links_to_follow(self, page: str, new_links: Sequence[str]) -> dict[str, bool]:
+        """Return the links to follow, and for each whether it counts against a limit."""
         own_pattern = _url_pattern(page)
         patterns = {url: _url_pattern(url) for url in new_links}
         has_other_links = any(pattern != own_pattern and not _CALENDAR.search(url) for url, pattern in patterns.items())
-        followed = []
+        followed = {}
         for url, pattern in patterns.items():
             is_limited = bool(_CALENDAR.search(url)) or (pattern == own_pattern and not has_other_links)
             self._counts[pattern] += is_limited
@@ -214,7 +243,7 @@ class TrapDetector:
             elif is_limited and self._counts[pattern] > self._max_similar:
                 self.refused.setdefault(pattern, url)
             else:
-                followed.append(url)
+                followed[url] = is_limited
         return followed
 
 

@@ -185,11 +185,12 @@ class SitemapSource(UrlSource):
         crawl, database, loader = self._crawl, self._engine.database, self._loader
         is_whole = False
         if "/" in sections and saw_all:
-            await database.awrite(discovery.drop_unseen_sitemaps, crawl)
+            if self._may_unlist:
+                await database.awrite(discovery.drop_unseen_sitemaps, crawl)
             # A feed shows only the newest pages, so it cannot tell that the others are gone.
             read_a_sitemap = any(record.sitemap_type not in (None, *FEEDS) for record in loader.records)
             if read_a_sitemap and not loader.lost_entries and not Filters(crawl.plan).filters_pages:
-                for segment in await database.aread(sites.segment_versions, crawl.site_id):
+                for segment in await database.aread(sites.segment_versions, crawl.site_id) if self._may_unlist else ():
                     await database.awrite(discovery.unlist_unseen, crawl, self._engine.heartbeat.id, segment)
                 is_whole = loader.pages_listed > 0
         hosts = self._fetcher.hosts
@@ -198,6 +199,10 @@ class SitemapSource(UrlSource):
         if not self.discovers_while_fetching:
             await self._report_unlisted(scope)
         await database.awrite(discovery.finish_discovery, crawl, self._engine.heartbeat.id, scope)
+
+    @property
+    def _may_unlist(self) -> bool:
+        return True
 
     async def _report_unlisted(self, scope: CrawlScope) -> None:
         arguments = self._crawl, self._engine.heartbeat.id, scope.found_in

@@ -7,7 +7,9 @@ from itertools import starmap
 
 from sqlalchemy import Connection, bindparam, case, delete, exists, func, insert, select, update
 
+from lexicon_pipelines.base.errors import ErrorKind
 from lexicon_pipelines.store import crawls, leases, sites, statements
+from lexicon_pipelines.store.audit_models import TargetRow
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.models import BatchRow, ChangeRow, CrawlRow, FetchRow, LinksRow, PageRow, WorkerRow
 from lexicon_pipelines.store.statements import CRAWL, MANY, PROCESS, SEGMENT, SITE
@@ -61,11 +63,10 @@ STORED_PAGES = select(
 )
 _IN_SEGMENT = STORED_PAGES.where(PageRow.site_id == SITE, PageRow.segment == SEGMENT, PageRow.listed)
 _LISTED = _IN_SEGMENT.where(~PageRow.only_in_links)
-_LISTED_OR_PENDING = _IN_SEGMENT.where(~PageRow.only_in_links | (PageRow.status == PageStatus.PENDING))
+_FOLLOWED = PageRow.only_in_links & ~PageRow.only_in_audits
+_LISTED_OR_PENDING = _IN_SEGMENT.where(~PageRow.only_in_links | (_FOLLOWED & (PageRow.status == PageStatus.PENDING)))
 # A page that only a workflow has scraped has no stored links. Fetching it without its step would erase its fields.
-_LINKED = _IN_SEGMENT.where(
-    PageRow.only_in_links, PageRow.rules_digest.is_(None) | exists().where(LinksRow.page_id == PageRow.id)
-)
+_LINKED = _IN_SEGMENT.where(_FOLLOWED, PageRow.rules_digest.is_(None) | exists().where(LinksRow.page_id == PageRow.id))
 _BY_ID = STORED_PAGES.where(PageRow.id.in_(MANY))
 # The rows of one fetch share their time, and are one change.
 _CHANGES = (
@@ -140,6 +141,7 @@ def change_times(connection: Connection, page_ids: Sequence[int], most: int) -> 
 
 def since_last_crawl(connection: Connection, crawl: CrawlRecord) -> timedelta:
     earlier = select(CrawlRow.started_at).where(CrawlRow.site_id == crawl.site_id, CrawlRow.id < crawl.id)
+    earlier = earlier.where(crawls.IS_NO_AUDIT)
     return crawl.started_at - (connection.scalar(earlier.order_by(CrawlRow.id.desc()).limit(1)) or crawl.started_at)
 
 
@@ -173,10 +175,25 @@ def finish_step_planning(connection: Connection, crawl: CrawlRecord, process_id:
     crawls.advance(connection, crawl.id, Phase.BATCHED)
 
 
-def pages_requested(connection: Connection, crawl_id: int) -> int:
-    return connection.execute(
-        select(func.count(FetchRow.url.distinct())).where(FetchRow.crawl_id == crawl_id)
-    ).scalar_one()
+def budget_left(connection: Connection, crawl: CrawlRecord) -> int | None:
+    """Return how many more URLs `max_pages` allows."""
+    if (budget := crawl.plan.options.max_pages) is None:
+        return None
+    spent_before = connection.scalar(select(CrawlRow.spent_before).where(CrawlRow.id == crawl.id)) or 0
+    return max(budget + spent_before - _urls_requested(connection, crawl), 0)
+
+
+def renew_budget(connection: Connection, crawl: CrawlRecord) -> None:
+    """Let `max_pages` count from here on, in a crawl that no process works on. Its batches were for the old budget."""
+    connection.execute(_CLEAR, {"crawl": crawl.id})
+    statements.change(connection, CrawlRow, crawl.id, {"spent_before": _urls_requested(connection, crawl)})
+
+
+def _urls_requested(connection: Connection, crawl: CrawlRecord) -> int:
+    pages = select(func.count(FetchRow.url.distinct())).where(FetchRow.crawl_id == crawl.id)
+    targets = select(func.count()).where(TargetRow.site_id == crawl.site_id, TargetRow.checked_in == crawl.id)
+    targets = targets.where(TargetRow.error_kind.is_distinct_from(ErrorKind.ROBOTS))
+    return connection.execute(pages).scalar_one() + connection.execute(targets).scalar_one()
 
 
 def claim(connection: Connection, worker: WorkerSlot, token: str) -> Claim | None:

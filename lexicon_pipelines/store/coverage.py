@@ -63,7 +63,8 @@ def earlier_discoveries(connection: Connection, crawl: CrawlRecord, limit: int) 
     """Return the last crawls before this one that finished a discovery of their own and found a page, oldest first."""
     is_own = CrawlRow.scope["found_in"].as_integer() == CrawlRow.id
     earlier = select(CrawlRow.id).where(CrawlRow.site_id == crawl.site_id, CrawlRow.id < crawl.id, CrawlRow.found > 0)
-    ids = connection.scalars(earlier.where(is_own, crawls.IS_NO_SWEEP).order_by(CrawlRow.id.desc()).limit(limit)).all()
+    earlier = earlier.where(is_own, crawls.IS_NO_SWEEP, crawls.IS_NO_AUDIT)
+    ids = connection.scalars(earlier.order_by(CrawlRow.id.desc()).limit(limit)).all()
     return [crawls.get(connection, crawl_id) for crawl_id in reversed(ids)]
 
 

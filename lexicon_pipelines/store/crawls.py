@@ -77,6 +77,7 @@ _NOT_ENDED = update(CrawlRow).where(CrawlRow.id == CRAWL, CrawlRow.ended_at.is_(
 _ENDED = update(CrawlRow).where(CrawlRow.id == CRAWL, CrawlRow.ended_at.is_not(None), CrawlRow.outcome.is_(None))
 _NEWEST = _OF_SITE.order_by(CrawlRow.id.desc()).limit(2)
 IS_NO_SWEEP = CrawlRow.plan[("options", "sitemaps", 0)].as_string().is_(None)
+IS_NO_AUDIT = CrawlRow.plan[("options", "audit")].as_boolean().is_not(True)
 _USUAL_DISCOVERIES = _OF_SITE.order_by(CrawlRow.id.desc()).where(
     IS_NO_SWEEP,
     CrawlRow.outcome == Outcome.COMPLETED,
@@ -183,6 +184,10 @@ def end_fetching(connection: Connection, crawl_id: int) -> None:
     connection.execute(_NOT_ENDED, {"crawl": crawl_id, "ended_at": now(connection)})
 
 
+def has_fetched(connection: Connection, crawl_id: int) -> bool:
+    return connection.scalar(select(CrawlRow.ended_at).where(CrawlRow.id == crawl_id)) is not None
+
+
 def complete(connection: Connection, crawl_id: int) -> None:
     """Mark a crawl as completed, unless it has pages left or has failed."""
     connection.execute(_ENDED, {"crawl": crawl_id, "outcome": Outcome.COMPLETED})
@@ -219,8 +224,8 @@ def _add_pause(connection: Connection, crawl: Any, since: datetime) -> None:
 
 
 def reopen(connection: Connection, crawl_id: int) -> CrawlRecord:
-    failed = connection.execute(_GET, {"crawl": crawl_id}).one()
-    _add_pause(connection, failed, failed.ended_at)
+    ended = connection.execute(_GET, {"crawl": crawl_id}).one()
+    _add_pause(connection, ended, ended.ended_at)
     connection.execute(update(CrawlRow).where(CrawlRow.id == crawl_id).values(outcome=None, error=None, ended_at=None))
     return get(connection, crawl_id)
 

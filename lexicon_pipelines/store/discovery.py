@@ -31,6 +31,7 @@ _KNOWN = (
         PageRow.listed,
         PageRow.only_in_feeds,
         PageRow.only_in_links,
+        PageRow.only_in_audits,
         PageRow.seen_in,
     )
     .add_columns(*(getattr(PageRow, name) for name in _SITEMAP_COLUMNS))
@@ -128,6 +129,8 @@ def save_entries(
             best[digest] = entry
     known = connection.execute(_KNOWN, {"site": crawl.site_id, "many": list(best)}).all()
 
+    _adopt(connection, crawl, known)
+
     unchanged_ids, updates = [], []
     for row in known:
         if values := _changed_values(row, best.pop(row.url_hash), sitemap, is_feed, crawl.id):
@@ -158,7 +161,10 @@ def save_links(
     of_these = (PageRow.site_id == crawl.site_id, PageRow.url_hash.in_(urls_by_hash))
     known = connection.execute(_KNOWN, {"site": crawl.site_id, "many": list(urls_by_hash)}).all()
     linked = {"only_in_feeds": True, "only_in_links": True}
-    updates = [PageUpdate(row, {"listed": True, **linked}) for row in known if not row.listed]
+    _adopt(connection, crawl, known)
+    # An audit brings a page back only where the site's own crawl would.
+    relists = not crawl.plan.options.audit or crawl.plan.settings.follow_links
+    updates = [PageUpdate(row, {"listed": True, **linked}) for row in known if relists and not row.listed]
     if crawl.plan.steps:  # an earlier step may have scraped them in another way
         connection.execute(update(PageRow).where(*of_these, PageRow.settled_in == crawl.id).values(settled_in=None))
     stored = {row.url_hash for row in known}
@@ -204,6 +210,12 @@ def finish_discovery(connection: Connection, crawl: CrawlRecord, process_id: str
     crawls.advance(connection, crawl.id, Phase.DISCOVERED, scope=crawls.SCOPE_FORMAT.dump(scope))
 
 
+def _adopt(connection: Connection, crawl: CrawlRecord, found: Iterable[Any]) -> None:
+    """Rows that an audit has made become the site's own once another crawl finds them."""
+    if not crawl.plan.options.audit and (ids := [row.id for row in found if row.only_in_audits]):
+        connection.execute(_UPDATE_BY_IDS, {"many": ids, "only_in_audits": False})
+
+
 def _record(connection: Connection, crawl: CrawlRecord, updates: list[PageUpdate], moment: datetime) -> None:
     relisted = {update.before.id: update.values for update in updates if update.before and not update.before.listed}
     if relisted:  # only these need all that the history compares
@@ -224,6 +236,7 @@ def _new_pages(
         return []
     first = connection.execute(_ADD_TO_PAGE_COUNT, {"site": crawl.site_id, "more": len(rows)}).scalar_one() - len(rows)
     shared |= {"site_id": crawl.site_id, "status": PageStatus.PENDING.value, "listed": True, "seen_in": crawl.id}
+    shared["only_in_audits"] = crawl.plan.options.audit
     for number, row in enumerate(rows, first):
         row.update(shared, segment=number // SEGMENT_ROWS, first_seen_at=moment)
     return [PageUpdate(None, row) for row in rows]

@@ -33,7 +33,7 @@ _LISTED_PAGES = select(
     func.count().filter(PageRow.status == PageStatus.FAILED),
     func.count().filter(*_IS_HTML),
     func.count(PageRow.title).filter(*_IS_HTML),
-).where(PageRow.site_id == SITE, PageRow.listed)
+).where(PageRow.site_id == SITE, PageRow.listed, ~PageRow.only_in_audits)
 _LAST = select(func.max(CrawlRow.id)).where(CrawlRow.site_id == SiteRow.id)
 _LAST_COMPLETED = _LAST.where(CrawlRow.outcome == Outcome.COMPLETED)
 _UNCHECKED = select(SiteRow.id, _LAST_COMPLETED.scalar_subquery(), _LAST.scalar_subquery()).where(SiteRow.is_unchecked)

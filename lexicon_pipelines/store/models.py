@@ -178,6 +178,7 @@ class CrawlRow(Base):
     rule_misses: Mapped[dict[str, Any] | None]  # see rule_matches.py
     failed: Mapped[int | None]  # of the pages that it settled; null for a crawl of 1.0
     paused_seconds: Mapped[float | None]  # between an interruption and the run that resumed it
+    spent_before: Mapped[int | None]  # URLs that an audit had requested when it was resumed with a new `max_pages`
 
 
 class FlagRow(Base):
@@ -275,6 +276,7 @@ class PageRow(Base):
 
     only_in_feeds: Mapped[bool]  # or in links: no sitemap can tell that it is gone
     only_in_links: Mapped[bool] = mapped_column(server_default=false())  # of pages or of a workflow's listings
+    only_in_audits: Mapped[bool] = mapped_column(server_default=false())  # no other crawl has found it
     seen_in: Mapped[int]  # the crawl whose discovery last found it
     settled_in: Mapped[int | None]  # the crawl that last saved a result for it
     requested_in: Mapped[int | None]  # the crawl that last made a request for it

@@ -123,6 +123,11 @@ def items_after(connection: Connection, crawl_id: int, step: str, after: int, li
     return [ItemRecord(*row) for row in connection.execute(query)]
 
 
+def urls_marked(connection: Connection, crawl_id: int, step: str, mark: str) -> Sequence[str]:
+    marked = select(ItemRow.data["url"].as_string()).where(*_of_step(crawl_id, step), ItemRow.data[mark].as_boolean())
+    return connection.scalars(marked).all()
+
+
 def results_after(connection: Connection, crawl_id: int, step: str, after: int, limit: int) -> list[ItemRecord]:
     """Return what a step passes to the next. For a scrape step, that is its done pages with their fields."""
     columns = (getattr(PageRow, name) for name in _RESULT_COLUMNS)
@@ -178,8 +183,10 @@ def save_links(connection: Connection, crawl_id: int, by_page: Mapping[int, Sequ
     statements.put(connection, LinksRow, rows, by=("page_id",), keep=("first_in",))
 
 
-def links_of(connection: Connection, page_ids: Collection[int]) -> dict[int, list[str]]:
-    found = connection.execute(select(LinksRow.page_id, LinksRow.packed).where(LinksRow.page_id.in_(page_ids)))
+def links_of(connection: Connection, page_ids: Collection[int], only_done: bool = False) -> dict[int, list[str]]:
+    """Return the stored links. Those of a page that has failed are from an earlier fetch."""
+    query = select(LinksRow.page_id, LinksRow.packed).where(LinksRow.page_id.in_(page_ids))
+    found = connection.execute(query.join(PageRow).where(PageRow.status == PageStatus.DONE) if only_done else query)
     return {page_id: zlib.decompress(packed).decode().splitlines() for page_id, packed in found}
 
 

@@ -23,6 +23,8 @@ def _create(table: str, parent: str, *columns: sa.Column[Any], key: tuple[str, .
 
 
 def upgrade() -> None:
+    op.add_column("lexicon_crawls", sa.Column("spent_before", sa.Integer(), nullable=True))
+    op.add_column("lexicon_pages", sa.Column("only_in_audits", sa.Boolean(), server_default=sa.false(), nullable=False))
     op.add_column("lexicon_sitemaps", sa.Column("error_kind", sa.Text(), nullable=True))
     op.add_column("lexicon_sitemaps", sa.Column("size_bytes", sa.Integer(), nullable=True))
     op.add_column("lexicon_pages", sa.Column("redirects", sa.SmallInteger(), nullable=True))
@@ -77,6 +79,8 @@ def downgrade() -> None:
     for table in ("findings", "audits", "targets", "page_facts", "page_links"):
         op.drop_table(f"lexicon_{table}")
     op.drop_column("lexicon_pages", "audited_by")
+    op.drop_column("lexicon_crawls", "spent_before")
+    op.drop_column("lexicon_pages", "only_in_audits")
     op.drop_column("lexicon_pages", "redirects")
     op.drop_column("lexicon_sitemaps", "size_bytes")
     op.drop_column("lexicon_sitemaps", "error_kind")
