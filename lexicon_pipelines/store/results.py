@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -113,6 +113,9 @@ def save(
     results = [(token, r) for token, r in results if token in workers and stored[r.page.id].settled_in != crawl.id]
 
     updates = [_update(result, stored[result.page.id], crawl.id) for _, result in results]
+    if crawl.plan.options.audit:
+        links_and_facts.save_facts(connection, updates)
+        _spare_scraped_pages(connection, crawl, results, updates)
     changes = _save_pages(
         connection, crawl, [result for _, result in results], updates, moment, Comparison.of(crawl.plan)
     )
@@ -126,8 +129,6 @@ def save(
             counts["failed"] += result.status is PageStatus.FAILED
             pages_by_worker[workers[token]] += 1
     rule_matches.count_misses(connection, crawl.id, updates)
-    if crawl.plan.options.audit:
-        links_and_facts.save_facts(connection, updates)
 
     history = [_history_row(crawl.id, result.page.url, attempt) for _, result in results for attempt in result.attempts]
     statements.insert_many(connection, FetchRow, history)
@@ -137,6 +138,22 @@ def save(
         statements.increase(connection, WorkerRow, worker_id, {"pages": pages})
     if finished:
         batches.finish(connection, finished)
+
+
+def _spare_scraped_pages(
+    connection: Connection, crawl: CrawlRecord, results: list[tuple[str, PageResult]], updates: list[PageUpdate]
+) -> None:
+    """Keep only the links of a page that a workflow has scraped. An audit runs no step, so it would erase fields."""
+    if not (crawl.plan.usual and crawl.plan.usual["settings"].get("steps")):
+        return
+    for position, ((token, result), update) in enumerate(zip(results, updates, strict=True)):
+        if result.content and update.before.rules_digest is not None and update.before.audited_by is None:
+            links_and_facts.save_links(connection, [update])
+            steps.save_links(connection, crawl.id, {result.page.id: result.content.values.get("links_to_follow", ())})
+            without_content = replace(result, content=None)
+            results[position] = token, without_content
+            updates[position] = _update(without_content, update.before, crawl.id)
+            updates[position].values["fetched_at"] = result.page.fetched_at  # or the workflow would take it for fresh
 
 
 def save_contents(connection: Connection, crawl: CrawlRecord, contents: Sequence[tuple[StoredPage, Content]]) -> int:

@@ -281,7 +281,7 @@ def test_an_outage_is_not_taken_for_broken_images(crawler, site, database, is_do
 @pytest.mark.parametrize("depth", [0, 1])
 def test_the_next_crawl_is_as_it_would_have_been(crawler, site, database, depth):
     options = {"settings": {"follow_links": depth}}
-    site.sitemap({"/listed": OLD})
+    site.sitemap({"/listed": OLD} | ({"/": OLD} if depth else {}))  # an undated start page is always due
     site["/listed"], site["/"] = linking("/near"), linking("/near")
     site["/near"] = linking("/far", *(f"/dead{number}" for number in "abc"))
     site["/far"] = linking()
