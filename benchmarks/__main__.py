@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import crawls, duplicates, service, stored_pages
+from benchmarks import crawls, duplicates, report, service, stored_pages
 
 BENCHMARKS = {
     "profile": crawls.profile,
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "workers": crawls.workers,
     "stored-pages": stored_pages.main,
     "duplicates": duplicates.main,
+    "report": report.main,
     "service": service.main,
 }
 
