@@ -12,6 +12,8 @@ _STATUS_NAMES = {
     "410": "410 Gone",
     "dns": "No such host",
     "connection": "No connection",
+    "refresh": "Meta refresh",
+    "redirect": "Bad redirect",
     "tls": "TLS error",
     "robots": "robots.txt refuses",
 }
