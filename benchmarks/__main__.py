@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import crawls, duplicates, report, service, stored_pages
+from benchmarks import audit, crawls, duplicates, report, service, stored_pages
 
 BENCHMARKS = {
     "profile": crawls.profile,
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "stored-pages": stored_pages.main,
     "duplicates": duplicates.main,
     "report": report.main,
+    "audit": audit.main,
     "service": service.main,
 }
 

@@ -175,8 +175,8 @@ def _compare(tables: Tables, check: Check, audited_at: datetime, *, has_run: boo
     tables.execute(
         f"""CREATE OR REPLACE TABLE findings AS
         WITH old AS NOT MATERIALIZED (FROM previous WHERE "check" = $1)
-        SELECT found.*, coalesce(old.first_seen_at, $2) AS first_seen_at, coalesce(old.first_seen_at = $2, true) AS is_new,
-            'current' AS state
+        SELECT found.*, coalesce(old.first_seen_at, $2) AS first_seen_at,
+            coalesce(old.first_seen_at = $2, true) AS is_new, 'current' AS state
         FROM found LEFT JOIN old ON {is_same}
         UNION ALL
         SELECT old.url, old.related_url, old.detail, old.first_seen_at, old.first_seen_at = $2,
@@ -190,7 +190,7 @@ def _compare(tables: Tables, check: Check, audited_at: datetime, *, has_run: boo
 
 
 def _ignore(tables: Tables, condition: str, *parameters: object) -> int:
-    """Hide findings, and return how many were current. They keep their `first_seen_at`, in case they are shown again."""
+    """Hide findings, and return how many were current. They keep their `first_seen_at` for when they return."""
     [(count,)] = tables.execute(
         f"UPDATE findings SET state = 'unseen' WHERE state = 'current' AND {condition}", *parameters
     )
@@ -201,7 +201,7 @@ def _ignore(tables: Tables, condition: str, *parameters: object) -> int:
 def _packed(tables: Tables, check: Check) -> Iterator[audits.PackedPart]:
     for (state,) in tables.execute("SELECT DISTINCT state FROM findings"):
         for part in tables.parts(
-            f"""SELECT '{check.name}' AS "check", '{check.severity}' AS severity, url, related_url, detail, first_seen_at
+            f"""SELECT '{check.name}' AS "check", '{check.severity}' AS severity, * EXCLUDE (is_new, state)
             FROM findings WHERE state = '{state}' ORDER BY related_url, url"""
         ):
             yield audits.pack(FindingState(state), part)

@@ -4,8 +4,9 @@ import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,9 +21,6 @@ from lexicon_pipelines.store import audit_inputs, audits, sites
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.database import Database
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
 _SETTINGS = {
     "memory_limit": "400MB",
     "threads": 2,  # each needs memory of its own
@@ -33,12 +31,11 @@ _SETTINGS = {
 }
 _PAGES_AT_ONCE = 200
 _ROWS_AT_ONCE = 50_000
+_ANCHORS = pa.schema({"page": pa.int32(), "names": pa.list_(pa.string())})
 
 
 @contextmanager
 def open_tables(database: Database, crawl: CrawlRecord) -> Iterator["Tables"]:
-    import duckdb  # slow to load, and only audits need it
-
     with tempfile.TemporaryDirectory(prefix="lexicon-audit-") as folder:
         try:
             with duckdb.connect(config={**_SETTINGS, "temp_directory": folder}) as connection:
@@ -79,7 +76,7 @@ class UrlIds:
 class Tables:
     """Fills the tables of audit/views.py, and queries them."""
 
-    def __init__(self, connection: "DuckDBPyConnection", database: Database, crawl: CrawlRecord) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, database: Database, crawl: CrawlRecord) -> None:
         assert crawl.scope is not None
         self.link_count = 0
         self._connection = connection
@@ -156,31 +153,29 @@ class Tables:
         self._insert("names", {"id": range(len(names)), "url": names, "is_own": own, "is_in_scope": in_scope})
 
     def _load_links(self) -> None:
-        """Copy the links to URLs that have a number. Nothing is known of the others, so no check could judge them."""
         page_ids = dict(self.execute("SELECT row_id, id FROM read_pages ORDER BY row_id"))
         row_ids = list(page_ids)
         for first in range(0, len(row_ids), _PAGES_AT_ONCE):
-            links: dict[str, list[Any]] = {name: [] for name in ("page", *link_table.Link._fields)}
             rows = self._database.read(audit_inputs.links_and_anchors, row_ids[first : first + _PAGES_AT_ONCE])
-            for row in rows:
-                for name, values in zip(
-                    link_table.Link._fields, row.packed and link_table.unpack(row.packed) or (), strict=False
-                ):
-                    links[name] += values
-                links["page"] += [page_ids[row.page_id]] * (len(links["target"]) - len(links["page"]))
-            self.link_count += len(links["page"])
-            found = {url: self._ids.find(url) for url in set(links["target"])}
-            links["target"] = list(map(found.__getitem__, links["target"]))
-            self._insert("links", links, "* FROM part WHERE target IS NOT NULL")
-            anchors = pa.table(
-                {
-                    "page": pa.array([page_ids[row.page_id] for row in rows], pa.int32()),
-                    "names": pa.array([row.anchors for row in rows], pa.list_(pa.string())),
-                }
-            )
+            self._insert_links({page_ids[row.page_id]: row.packed for row in rows if row.packed})
+            anchors = {"page": [page_ids[row.page_id] for row in rows], "names": [row.anchors for row in rows]}
             self._append(
-                "anchors", anchors, "page, anchor_key(name) FROM (SELECT page, unnest(names) AS name FROM part)"
+                "anchors",
+                pa.table(anchors, schema=_ANCHORS),
+                "SELECT page, anchor_key(name) FROM (SELECT page, unnest(names) AS name FROM part)",
             )
+
+    def _insert_links(self, packed_by_page: Mapping[int, bytes]) -> None:
+        """Insert the links to URLs that have a number. Nothing is known of the others, so no check can judge them."""
+        links: dict[str, list[Any]] = {name: [] for name in ("page", *link_table.Link._fields)}
+        for page, packed in packed_by_page.items():
+            columns = link_table.unpack(packed)
+            for name, values in zip(links, ([page] * len(columns[0]), *columns), strict=True):
+                links[name] += values
+        self.link_count += len(links["page"])
+        numbers = {url: self._ids.find(url) for url in set(links["target"])}
+        links["target"] = [numbers[url] for url in links["target"]]
+        self._append("links", pa.table(links, schema=self._schema("links")), "FROM part WHERE target IS NOT NULL")
 
     def _depths(self) -> dict[int, int]:
         """Return the fewest clicks to each URL. A recursive query would read all links again for each level."""
@@ -211,12 +206,12 @@ class Tables:
     def _insert_rows(self, table: str, rows: Sequence[Mapping[str, Any]]) -> None:
         self._append(table, pa.Table.from_pylist(rows, self._schema(table)))
 
-    def _insert(self, table: str, columns: Mapping[str, Any], selection: str = "* FROM part") -> None:
-        self._append(table, pa.Table.from_pydict(columns, self._schema(table)), selection)
+    def _insert(self, table: str, columns: Mapping[str, Any]) -> None:
+        self._append(table, pa.table(columns, schema=self._schema(table)))
 
-    def _append(self, table: str, part: pa.Table, selection: str = "* FROM part") -> None:
+    def _append(self, table: str, part: pa.Table, query: str = "FROM part") -> None:
         self._connection.register("part", part)
-        self.execute(f"INSERT INTO {table} SELECT {selection}")
+        self.execute(f"INSERT INTO {table} {query}")
         self._connection.unregister("part")
 
     def _schema(self, table: str) -> pa.Schema:

@@ -143,8 +143,8 @@ UNION SELECT canonical FROM sources JOIN pages ON pages.id = final WHERE canonic
 
 CREATE VIEW sitemaps AS
 SELECT *, CASE
-    WHEN sitemap_type IN ('rss', 'atom') OR sitemap_type IS NULL AND discovery_method IN ('well_known_path', 'home_page')
-        THEN NULL  -- a feed, or a guess
+    WHEN sitemap_type IN ('rss', 'atom') THEN NULL
+    WHEN sitemap_type IS NULL AND discovery_method IN ('well_known_path', 'home_page') THEN NULL  -- a guess
     WHEN error_kind IN ('malformed', 'too_large', 'encoding', 'redirect', 'robots')
         OR shows_breakage(error_kind, try_cast(regexp_extract(error, '^HTTP (\\d+)', 1) AS INT), error) THEN error
     WHEN url_count > 50000 THEN format('it lists {{:,}} URLs, and the limit is 50,000', url_count)
