@@ -11,7 +11,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import insert
+from sqlalchemy import insert, update
 
 from lexicon_pipelines.audit.report import write_report
 from lexicon_pipelines.audit.results import load_audit
@@ -92,6 +92,7 @@ def add_segment(connection, crawl, segment, pages):
         "anchors": [f"part-{n}" for n in range(30)],
         "insecure_urls": [],
         "is_lastmod_stale": False,
+        "audited_by": "",
     }
     connection.execute(
         insert(PageFactsRow).values(facts),
@@ -124,7 +125,7 @@ def store_site(home, pages):
 def measure(name, home, crawl):
     report = home / "report.html"
     with Database.open(Environment(home)) as database, report.open("wb") as stream:
-        database.write(lambda connection: connection.execute(AuditRow.__table__.update().values(crawl_id=0)))
+        database.write(lambda connection: connection.execute(update(AuditRow).values(crawl_id=0)))  # an earlier one's
         started, cpu = time.perf_counter(), time.process_time()
         summary = run_audit(database, crawl, [])
         checked = time.perf_counter()

@@ -87,15 +87,16 @@ WITH best AS (
                 AND origin(url) IN (SELECT origin FROM answering))
             -- Logging out, or choosing a language, rightly leads to the home page.
             AND NOT (error_kind = 'soft_404' AND contains(error, 'the home page') AND regexp_matches(url, '{_ACTION}'))
-            AS is_broken
+            AS is_broken,
+        -- It has left the site: nothing lists it or links to it any more.
+        getvariable('saw_everything') AND is_in_scope AND NOT is_settled AND sitemap_url IS NULL
+            AND id NOT IN (SELECT DISTINCT target FROM links) AS is_absent
     FROM joined
 )
 SELECT *,
     has_moved AND is_working AND is_own AND ends_on_site AS is_detour,
-    -- It has left the site: nothing lists it or links to it any more.
-    getvariable('saw_everything') AND is_in_scope AND NOT is_settled AND sitemap_url IS NULL
-        AND id NOT IN (SELECT DISTINCT target FROM links) AS is_absent,
     is_working OR is_broken OR is_loop OR is_absent AS is_status_known,
+    -- What it has, or that it has nothing. A server error only hides a page.
     coalesce(
         is_absent OR id IN (SELECT id FROM read_pages) OR (is_page AND error IS NULL) OR (has_moved AND is_working)
             OR (is_broken AND http_status < 500),
