@@ -107,6 +107,10 @@ class Plan(BaseModel):
         return self.is_untrusted and bool(site.metadata or site.content_selector or site.content_exclude or self.steps)
 
     @property
+    def target_paths(self) -> set[str]:
+        return {parse_target(target).at("") for target in self.targets}
+
+    @property
     def steps(self) -> tuple[Step, ...]:
         return () if self.options.sitemaps or self.options.audit else self.settings.steps
 

@@ -10,7 +10,6 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import NoResultFound
 
 from lexicon_pipelines.config.plan import PLAN_FORMAT, Plan, Stage
-from lexicon_pipelines.config.targets import parse_target
 from lexicon_pipelines.store import crawls, flags, sites
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.database import Database
@@ -216,16 +215,12 @@ def _filters(plan: Plan) -> dict[str, Any]:
     return plan.options.model_dump(include=_OPTIONS_THAT_CHOOSE_URLS, exclude_defaults=True)
 
 
-def _paths(plan: Plan) -> set[str]:
-    return {parse_target(target).at("") for target in plan.targets}
-
-
 def _ask_for_the_same(plan: Plan, other: Plan) -> bool:
     """Return whether two runs asked for the same URLs, whatever the site's settings then made of that."""
     are_configured = plan.has_configured_targets and other.has_configured_targets
-    return (are_configured or _paths(plan) == _paths(other)) and _filters(plan) == _filters(other)
+    return (are_configured or plan.target_paths == other.target_paths) and _filters(plan) == _filters(other)
 
 
 def _selection(plan: Plan) -> object:
     """Return all that decides which URLs a crawl finds. Unlike the fingerprint, a new rate limit leaves it as it is."""
-    return _paths(plan), _filters(plan), plan.settings.model_dump(include=_SETTINGS_THAT_CHOOSE_URLS)
+    return plan.target_paths, _filters(plan), plan.settings.model_dump(include=_SETTINGS_THAT_CHOOSE_URLS)

@@ -264,7 +264,7 @@ class SiteRun:
             while source.discovers_while_fetching and await self._has_more_batches(crawl, source):
                 await source.fetch(run_workers)
             if isinstance(source, AuditSource):
-                self._result.audit = await auditing.finish(self._engine, crawl, self._fetcher_for(crawl), source)
+                self._result.audit = await auditing.finish(self._engine, active, self._fetcher_for(crawl), source)
         await self._database.awrite(crawls.end_fetching, crawl.id)
         await self._current(active)
         if not self._is_worker:
@@ -287,6 +287,7 @@ class SiteRun:
             is_any_left = await self._database.aread(batches.unfinished, crawl.id)
             if is_any_left or await source.add_more_batches(self._batcher(crawl)):
                 return True
+        # An audit needs its items for its targets, and to be resumed.
         while not crawl.plan.options.audit and await self._database.awrite(steps.drop_items, crawl):
             pass
         return False

@@ -18,6 +18,7 @@ from lexicon_pipelines.net.downloads import BodyOptions
 from lexicon_pipelines.net.fetcher import Fetcher
 from lexicon_pipelines.net.messages import FetchError, RefusedError, Response, RobotsUnreachableError
 from lexicon_pipelines.runtime.engine import Engine
+from lexicon_pipelines.runtime.heartbeat import ActiveCrawl
 from lexicon_pipelines.sources import links
 from lexicon_pipelines.sources.audit import AuditSource
 from lexicon_pipelines.sources.filters import Filters
@@ -40,29 +41,32 @@ _MAX_WAITING = 20  # targets that wait for a retry or for robots.txt, beside tho
 _SAVE_INTERVAL = 1.0  # about what a crash can lose
 
 
-async def check_targets(engine: Engine, crawl: CrawlRecord, fetcher: Fetcher, source: AuditSource) -> None:
+async def check_targets(engine: Engine, active: ActiveCrawl, fetcher: Fetcher, source: AuditSource) -> None:
     """Check as many as `max_pages` allows. The caller holds the planner lease, and all pages are fetched.
 
     The bookmark has the last page whose targets have become items, and the last item that is checked.
     """
-    database, progress = engine.database, await StepProgress.load(engine, crawl, STEP)
+    database, crawl = engine.database, active.crawl
+    progress = await StepProgress.load(engine, crawl, STEP)
     if progress.record.is_over:
         return
     await _TargetFinder(engine, crawl, fetcher, source).add_items(progress)
     STEPS.info("%s: checking %d images, files and other targets", crawl.plan.key, progress.record.count)
-    checker = _TargetChecker(engine, crawl, fetcher)
+    active.targets, active.checked_targets = progress.record.count, await database.aread(targets.count, crawl)
+    checker = _TargetChecker(engine, active, fetcher)
     checked = progress.record.bookmark.get("checked", 0)
     while items := await database.aread(steps.items_after, crawl.id, STEP, checked, _TARGETS_PER_CHUNK):
         while left := await database.aread(targets.unchecked, crawl, [item.data["url"] for item in items]):
             if (budget := await database.aread(batches.budget_left, crawl)) == 0:
                 return
             await checker.check(left[:budget])
+        fetcher.forget_other_hosts()
         checked = items[-1].id
         await progress.save(bookmark=progress.record.bookmark | {"checked": checked})
     await database.awrite(targets.drop_earlier, crawl)
-    if progress.record.note:
-        log.warning("%s: %s", crawl.plan.key, progress.record.note)
-    await progress.save(status=StepStatus.COMPLETED)
+    if note := progress.record.bookmark.get("note"):
+        log.warning("%s: %s", crawl.plan.key, note)
+    await progress.save(status=StepStatus.COMPLETED, note=note)
 
 
 class _TargetFinder:
@@ -76,7 +80,7 @@ class _TargetFinder:
 
     async def add_items(self, progress: StepProgress) -> None:
         database, crawl, settings = self._database, self._crawl, self._crawl.plan.settings
-        after, note = progress.record.bookmark.get("page", 0), progress.record.note
+        after, note = progress.record.bookmark.get("page", 0), progress.record.bookmark.get("note")
         while pages := await database.aread(steps.items_after, crawl.id, links.STEP, after, _PAGES_PER_CHUNK):
             after, page_ids = pages[-1].id, [page.page_id or 0 for page in pages]
             stored = await database.aread(targets.links_of, page_ids)
@@ -92,7 +96,7 @@ class _TargetFinder:
                     new.append(NewItem(url, {"url": url}))
                 else:
                     note = f"checked no more targets than max_linked_pages, which is {settings.max_linked_pages:,}"
-            await progress.save(new, bookmark={"page": after}, note=note)
+            await progress.save(new, bookmark={"page": after, "note": note})
 
     def _targets_of(self, pages: Iterable[PageLinks], followed: Mapping[int, Sequence[str]]) -> dict[str, str]:
         """Return each target with its kind. A page that a limit has kept the crawl from is none."""
@@ -121,13 +125,14 @@ class _TargetFinder:
 
 
 class _TargetChecker:
-    def __init__(self, engine: Engine, crawl: CrawlRecord, fetcher: Fetcher) -> None:
+    def __init__(self, engine: Engine, active: ActiveCrawl, fetcher: Fetcher) -> None:
         self._database = engine.database
         self._process_id = engine.heartbeat.id
-        self._crawl = crawl
+        self._active = active
+        self._crawl = active.crawl
         self._fetcher = fetcher
         self._unsaved: list[TargetStatus] = []
-        self._unreachable: dict[str, TargetStatus] = {}  # by origin; the fetcher would try again each minute
+        self._given_up: dict[str, TargetStatus] = {}  # by origin, or each of its links would wait for the same retries
         self._probing = asyncio.Lock()
         self._is_up = False  # as far as is known since the last save
 
@@ -142,12 +147,12 @@ class _TargetChecker:
 
     async def _work(self, waiting: Iterator[str]) -> None:
         for url in waiting:
-            status = await self._status_of(url)
-            self._unsaved.append(status)
+            self._unsaved.append(await self._status_of(url))
+            self._active.checked_targets += 1
 
     async def _status_of(self, url: str) -> TargetStatus:
         address = urls.split(url)
-        if known := self._unreachable.get(address.origin):
+        if known := self._given_up.get(address.origin):
             return replace(known, url=url)
         is_allowed = False
         try:
@@ -161,10 +166,13 @@ class _TargetChecker:
                 await self._raise_if_down()
             # A host that does not answer has broken links. One whose robots.txt fails has only unknown ones.
             status = TargetStatus(url, error=str(error), error_kind=error.fault or ErrorKind.ROBOTS)
-            return status if is_allowed else self._unreachable.setdefault(address.origin, status)
+            return status if is_allowed else self._given_up.setdefault(address.origin, status)
         except FetchError as error:
             if looks_down(error) and self._fetcher.hosts.is_home(address):
                 await self._raise_if_down()
+            elif error.response and error.response.status == 429 and not error.response.redirects:
+                cause = f"not requested, since {url} returned {error}"
+                self._given_up[address.origin] = TargetStatus(url, error=cause, error_kind=ErrorKind.RATE_LIMIT)
             return _status(url, error.response, str(error), error.kind)
         if found := find_error_redirect(url, response.url):
             return _status(url, response, found.cause, found.kind)

@@ -119,6 +119,16 @@ class Fetcher:
         for limiter in (self._site_limiter, *self._host_limiters.values()):
             del limiter.limits[self]
 
+    def forget_other_hosts(self) -> None:
+        """Drop their limiters, which cost work while they are open, and the robots.txt that set their delays.
+
+        No request may be under way.
+        """
+        for origin in [origin for origin in self._robots if not self.hosts.owns(urls.split(origin))]:
+            del self._robots[origin], self._robots_locks[origin]
+            if limiter := self._host_limiters.pop(urls.split(origin).authority, None):
+                del limiter.limits[self]
+
     @asynccontextmanager
     async def get(
         self,

@@ -36,6 +36,8 @@ class ActiveCrawl:
     crawl: CrawlRecord
     stop: StopSignal
     activity: str = "starting"
+    targets: int = 0  # of an audit, which count as pages in its progress
+    checked_targets: int = 0
     _errors: asyncio.Queue[LexiconError] = field(default_factory=asyncio.Queue)
 
     def fail(self, error: LexiconError) -> None:
@@ -89,7 +91,8 @@ class Heartbeat:
         progress = {}
         for key, active in active_crawls.items():
             if latest := stored.get(active.crawl.id):
-                progress[key] = Progress(active.activity, latest.found, latest.planned, latest.settled)
+                planned, settled = latest.planned + active.targets, latest.settled + active.checked_targets
+                progress[key] = Progress(active.activity, latest.found, planned, settled)
                 if latest.outcome in (Outcome.FAILED, Outcome.SUPERSEDED):
                     active.fail(EndedElsewhereError())
         self.progress = progress

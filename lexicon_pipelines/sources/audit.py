@@ -1,7 +1,7 @@
 """Finds the pages of an audit: the start pages, those that the sitemaps list today, and all that they link to."""
 
-from lexicon_pipelines.config.plan import PLAN_FORMAT, Plan
-from lexicon_pipelines.config.targets import Target, parse_target
+from lexicon_pipelines.config.plan import PLAN_FORMAT
+from lexicon_pipelines.config.targets import Target
 from lexicon_pipelines.sources import PageQueue
 from lexicon_pipelines.sources.links import LinkSource, item_at
 from lexicon_pipelines.sources.progress import StepProgress
@@ -38,8 +38,4 @@ class AuditSource(LinkSource):
         """The site's own crawl may have a sitemap or a workflow for its target, and so find pages that this cannot."""
         plan = self._crawl.plan
         assert plan.usual is not None
-        return _paths(plan) == _paths(PLAN_FORMAT.load(plan.usual))
-
-
-def _paths(plan: Plan) -> set[str]:
-    return {parse_target(target).at("") for target in plan.targets}
+        return plan.target_paths == PLAN_FORMAT.load(plan.usual).target_paths

@@ -184,13 +184,12 @@ class SitemapSource(UrlSource):
     async def _finish(self, sections: list[str], starts: list[str], *, saw_all: bool = True) -> None:
         crawl, database, loader = self._crawl, self._engine.database, self._loader
         is_whole = False
-        if "/" in sections and saw_all:
-            if self._may_unlist:
-                await database.awrite(discovery.drop_unseen_sitemaps, crawl)
+        if "/" in sections and saw_all and self._may_unlist:
+            await database.awrite(discovery.drop_unseen_sitemaps, crawl)
             # A feed shows only the newest pages, so it cannot tell that the others are gone.
             read_a_sitemap = any(record.sitemap_type not in (None, *FEEDS) for record in loader.records)
             if read_a_sitemap and not loader.lost_entries and not Filters(crawl.plan).filters_pages:
-                for segment in await database.aread(sites.segment_versions, crawl.site_id) if self._may_unlist else ():
+                for segment in await database.aread(sites.segment_versions, crawl.site_id):
                     await database.awrite(discovery.unlist_unseen, crawl, self._engine.heartbeat.id, segment)
                 is_whole = loader.pages_listed > 0
         hosts = self._fetcher.hosts

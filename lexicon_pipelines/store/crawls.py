@@ -10,9 +10,9 @@ from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select,
 from lexicon_pipelines.base.stored_json import JsonFormat
 from lexicon_pipelines.config.plan import PLAN_FORMAT, Plan
 from lexicon_pipelines.store import leases, sites, statements
-from lexicon_pipelines.store.models import BatchRow, CrawlRow, FetchRow, LeaseRow, SiteRow
+from lexicon_pipelines.store.models import BatchRow, CrawlRow, FetchRow, LeaseRow, PageRow, SiteRow
 from lexicon_pipelines.store.statements import CRAWL, MANY, SITE, now
-from lexicon_pipelines.store.states import Outcome, Phase, Role
+from lexicon_pipelines.store.states import Outcome, PageStatus, Phase, Role
 
 
 @dataclass(frozen=True)
@@ -184,8 +184,13 @@ def end_fetching(connection: Connection, crawl_id: int) -> None:
     connection.execute(_NOT_ENDED, {"crawl": crawl_id, "ended_at": now(connection)})
 
 
-def has_fetched(connection: Connection, crawl_id: int) -> bool:
+def has_ended(connection: Connection, crawl_id: int) -> bool:
     return connection.scalar(select(CrawlRow.ended_at).where(CrawlRow.id == crawl_id)) is not None
+
+
+def has_read_a_page(connection: Connection, crawl: CrawlRecord) -> bool:
+    done = PageRow.site_id == crawl.site_id, PageRow.settled_in == crawl.id, PageRow.status == PageStatus.DONE
+    return connection.scalar(select(PageRow.id).where(*done).limit(1)) is not None
 
 
 def complete(connection: Connection, crawl_id: int) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, func, select
 
 from lexicon_pipelines.store import leases, sites, statements
 from lexicon_pipelines.store.audit_models import PageLinksRow, TargetRow
@@ -63,6 +63,11 @@ def save(connection: Connection, crawl: CrawlRecord, process_id: str, statuses: 
     common = {"site_id": crawl.site_id, "checked_in": crawl.id}
     rows = [vars(status) | common | {"url_hash": url_hash(status.url)} for status in statuses]
     statements.put(connection, TargetRow, rows, by=("site_id", "url_hash"))
+
+
+def count(connection: Connection, crawl: CrawlRecord) -> int:
+    checked = TargetRow.site_id == crawl.site_id, TargetRow.checked_in == crawl.id
+    return connection.execute(select(func.count()).where(*checked)).scalar_one()
 
 
 def drop_earlier(connection: Connection, crawl: CrawlRecord) -> None:

@@ -96,6 +96,8 @@ def test_a_page_that_nothing_leads_to_any_more_is_not_requested(crawler, site, d
 def test_a_site_whose_start_page_fails_and_that_has_no_sitemap_gets_no_audit(crawler, site):
     result = crawler.start(site, audit=True).wait()
     assert (result.error, result.audit) == (f"cannot read {site.origin}/: HTTP 404 Not Found", None)
+    site["/"] = linking()
+    assert audit(crawler, site).audit.gaps == []
 
 
 @on_sqlite
@@ -173,6 +175,18 @@ def test_an_interrupted_audit_is_resumed(crawler, site, held):
     assert Counter(requested(site)) == Counter(["/", "/a", "/b", "/1.png", "/2.png", held])
 
 
+@on_sqlite
+def test_an_audit_that_has_failed_goes_on_at_another_rate(crawler, site):
+    site.sitemap([])
+    site["/"] = linking("/a")
+    site["/a"] = [Reply(status=429, headers={"Retry-After": "9999"}), linking()]
+    assert crawler.start(site, audit=True).wait().has_failed
+
+    crawler.configure({"rate_limit": {"requests_per_minute": None, "concurrent": 1}})
+    assert audit(crawler, site).audit.gaps == []
+    assert requested(site) == ["/", "/a", "/a"]
+
+
 def test_two_processes_share_an_audit(crawler, site):
     listed = site.fill(5)
     site["/"] = linking(images=["/i.png"], delay=0.5)
@@ -232,6 +246,26 @@ def test_a_host_whose_robots_txt_fails_gets_no_other_request(crawler, site, othe
     audit(crawler, site, check_external=True)
     assert statuses(database, other) == {"/a": (None, kind), "/b": (None, kind)}
     assert set(other.hits()) == {"/robots.txt"}
+
+
+@on_sqlite
+def test_another_site_that_says_429_is_left_alone(crawler, site, other, database):
+    crawler.configure({"retry": {"max_attempts": 1}})
+    other["/0"] = Reply(status=429)
+    site["/"] = linking(*(other.url(f"/{number}") for number in range(60)))
+    audit(crawler, site, check_external=True)
+    found = statuses(database, other)
+    assert (found["/0"], found["/59"]) == ((429, "http"), (None, "rate_limit"))
+    assert "/59" not in other.hits()
+
+
+@on_sqlite
+def test_other_sites_robots_txt_holds_across_chunks(crawler, site, other, monkeypatch):
+    monkeypatch.setattr("lexicon_pipelines.crawl.targets._TARGETS_PER_CHUNK", 1)
+    other["/robots.txt"] = text("User-agent: *\nDisallow: /private")
+    site["/"] = linking(*map(other.url, ["/a", "/private", "/b"]))
+    audit(crawler, site, check_external=True)
+    assert requested(other) == ["/a", "/b"]
 
 
 @on_sqlite
