@@ -82,9 +82,9 @@ WITH best AS (
         coalesce(http_status < 400 AND (error IS NULL OR regexp_matches(error_kind, '^(pdf_|too_large|extraction)')),
             false) AS is_working,
         shows_breakage(error_kind, http_status, error)
-            -- A host that has answered other requests was only down for a moment.
-            AND NOT (error_kind IN ('dns', 'connection') AND contains(error, split_part(origin(url), '//', 2))
-                AND origin(url) IN (SELECT origin FROM answering))
+            -- A host that has answered other requests was only down for a moment. A redirect may have led to another.
+            AND NOT (error_kind IN ('dns', 'connection') AND origin(url) IN (SELECT origin FROM answering)
+                AND contains(origin(url), regexp_extract(error, '(?:the host|connect to) (\\S+?)(?::80|:443)?: ', 1)))
             -- Logging out, or choosing a language, rightly leads to the home page.
             AND NOT (error_kind = 'soft_404' AND contains(error, 'the home page') AND regexp_matches(url, '{_ACTION}'))
             AS is_broken,

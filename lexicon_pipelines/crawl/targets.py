@@ -213,4 +213,4 @@ def _status(url: str, response: Response | None, error: str | None = None, kind:
     is_shut = kind == ErrorKind.ROBOTS or (kind == ErrorKind.HTTP and response.status in (401, 403))
     if is_shut and (login := find_login_redirect(url, response.url)):
         error, kind = login.cause, login.kind
-    return TargetStatus(url, response.url, response.redirects, response.status, error, kind)
+    return TargetStatus(url, response.url, response.redirects, response.status, error, kind, response.redirect_status)

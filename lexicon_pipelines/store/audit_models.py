@@ -47,6 +47,7 @@ class TargetRow(Base):
     checked_in: Mapped[int]  # the crawl
     final_url: Mapped[str | None]
     redirects: Mapped[Status | None]
+    redirect_status: Mapped[Status | None]
     http_status: Mapped[Status | None]
     error: Mapped[Error | None]
     error_kind: Mapped[str | None]

@@ -31,6 +31,7 @@ class TargetStatus:
     http_status: int | None = None
     error: str | None = None
     error_kind: str | None = None
+    redirect_status: int | None = None
 
 
 class PageLinks(NamedTuple):

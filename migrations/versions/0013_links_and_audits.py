@@ -56,7 +56,10 @@ def upgrade() -> None:
         sa.Column("url", sa.Text(), nullable=False),
         sa.Column("checked_in", sa.Integer(), nullable=False),
         *(sa.Column(name, sa.Text(), nullable=True) for name in ("final_url", "error", "error_kind")),
-        *(sa.Column(name, sa.SmallInteger(), nullable=True) for name in ("redirects", "http_status")),
+        *(
+            sa.Column(name, sa.SmallInteger(), nullable=True)
+            for name in ("redirects", "redirect_status", "http_status")
+        ),
         key=("url_hash",),
     )
     _create(
