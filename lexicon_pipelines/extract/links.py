@@ -15,9 +15,9 @@ _NOT_A_PAGE = re.compile(
     re.IGNORECASE,
 )
 # Of Cloudflare, Imperva, Akamai, Fastly, Sucuri, DDoS-Guard, SiteGround and Vercel. The CDN answers, not the site.
-_CDN_PATH = re.compile(
-    r"/(cdn-cgi/|_Incapsula_Resource|akam/[0-9]+/|_sec/cp_challenge/|_fs-ch-|sucuri_cloudproxy_"
-    r"|\.well-known/(ddos-guard|sgcaptcha|vercel)/|_vercel/)"
+CDN_PATH = re.compile(
+    r"/(?:cdn-cgi/|_Incapsula_Resource|akam/[0-9]+/|_sec/cp_challenge/|_fs-ch-|sucuri_cloudproxy_"
+    r"|\.well-known/(?:ddos-guard|sgcaptcha|vercel)/|_vercel/)"
 )
 _LINKS = "//a[@href] | //area[@href] | //link[@href and @rel] | //frame[@src] | //iframe[@src and not(@srcdoc)]"
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml")
@@ -35,12 +35,12 @@ def links_to_follow(page: Page) -> tuple[str, ...]:
 
 def may_be_page(url: str) -> bool:
     path = urls.split(without_possible_ids(url) if ";" in url else url).path  # as in logo.png;jsessionid=1
-    return not (_NOT_A_PAGE.search(path) or _CDN_PATH.match(path))
+    return not (_NOT_A_PAGE.search(path) or CDN_PATH.match(path))
 
 
 def belongs_to_cdn(url: str) -> bool:
     """Return whether a CDN has put the link into the page for its own use, such as to hide an email address."""
-    return bool(_CDN_PATH.match(urls.split(url).path))
+    return bool(CDN_PATH.match(urls.split(url).path))
 
 
 def _href_to_follow(link: Any) -> str:
