@@ -76,7 +76,12 @@ class PageFetcher:
         self._decompressing = asyncio.Semaphore(plan.settings.rate_limit.concurrent)
         self._request_options = RequestOptions(renders=plan.settings.render)
         self._rules = PageRules(
-            plan.settings, plan.metadata_rules, step, hosts=fetcher.hosts, is_audit=plan.options.audit
+            plan.settings,
+            plan.metadata_rules,
+            step,
+            hosts=fetcher.hosts,
+            is_audit=plan.options.audit,
+            is_untrusted=plan.is_untrusted,
         )
         self._scraper = Scraper(plan, fetcher)
         self._body_options = _body_options_for(plan, step)

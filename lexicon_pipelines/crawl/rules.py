@@ -1,8 +1,10 @@
 """Works out which extractors and which of the user's rules apply to a page."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import partial
 
 import orjson
 
@@ -10,6 +12,7 @@ from lexicon_pipelines.base import urls
 from lexicon_pipelines.config.rules import FieldRule, TypedRule, selectors_of
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.config.steps import Method, Step
+from lexicon_pipelines.config.untrusted import search_in_linear_time
 from lexicon_pipelines.extract.extractors import EXTRACTORS
 from lexicon_pipelines.extract.metadata import COLUMNS_WITH_RULES
 from lexicon_pipelines.extract.page import ContentOptions, ExtractOptions, Rule
@@ -42,6 +45,7 @@ class PageRules:
         *,
         hosts: SiteHosts | None = None,
         is_audit: bool = False,
+        is_untrusted: bool = False,
     ) -> None:
         is_json = step is not None and step.method is Method.API
         enabled = [each for each in EXTRACTORS if each.enabled_by is None or each.enabled_by(settings)]
@@ -53,8 +57,14 @@ class PageRules:
         self.are_slow = any(each.is_slow for each in running)
         self.columns = {name for each in running for name in each.columns}
         content = ContentOptions(settings.content_selector, settings.content_exclude, settings.max_chunk_chars)
-        is_own = hosts.owns if hosts and (settings.links or is_audit) else None
-        self._options = ExtractOptions(functions, rules, step.documents if step else (), is_json, content, is_own)
+        self._options = ExtractOptions(functions, rules, step.documents if step else (), is_json, content)
+        if hosts and (settings.links or is_audit):
+            self._options = replace(self._options, is_own=hosts.owns)
+        if is_audit and settings.ignore_changes:
+            search = search_in_linear_time if is_untrusted else re.search
+            self._options = replace(
+                self._options, is_ignored=partial(urls.matches, settings.ignore_changes, search=search)
+            )
         self._path_rules = {} if is_json else path_rules
         self._extractors = _extractors(settings, {each.name: each.version for each in running}, step)
         self._by_patterns: dict[tuple[str, ...], RuleSet] = {}
@@ -72,7 +82,9 @@ class PageRules:
 
         # An audit's extractors have a digest of their own, so that they make no page due in a plain crawl.
         of_audit = [f"{each.name} {each.version}" for each in for_audit]
-        of_audit += [*settings.allowed_hosts, repr((content.selector, content.exclude, settings.render))]
+        of_audit += map(
+            repr, (settings.allowed_hosts, settings.ignore_changes, settings.render, content.selector, content.exclude)
+        )
         self.audited_by = _digest((), of_audit) if is_audit else None
 
     def for_page(self, url: str, final_url: str | None = None) -> RuleSet:

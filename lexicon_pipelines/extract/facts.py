@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import filterfalse, islice
 
 import orjson
 import turbohtml
@@ -12,6 +12,7 @@ from lexicon_pipelines.base import urls
 from lexicon_pipelines.extract.content import main_text
 from lexicon_pipelines.extract.elements import attribute, short_text
 from lexicon_pipelines.extract.page import Page, Values
+from lexicon_pipelines.extract.relative_dates import without_ages
 from lexicon_pipelines.extract.text import plain, tidy
 from lexicon_pipelines.extract.tokens import count_words
 
@@ -20,6 +21,7 @@ MAX_INSECURE_URLS = 100
 _MAX_HEADINGS = 10
 _MAX_HEADLINE_CHARS = 500
 _MAX_JSON_LD_CHARS = 4_000_000
+_MAX_SEARCHED_LINES = 2000
 _MIN_WORDS = 20  # fewer are a notice or a shell that a script fills, which many pages rightly share
 
 # What a browser loads with the page, by the attribute that names it.
@@ -41,7 +43,7 @@ def find_facts(page: Page) -> Values:
     tree = page.tree
     descriptions = (plain(attribute(tag, "content")) for tag in tree.select("meta[name=description i]"))
     description = next(filter(None, descriptions), None)
-    headings = tree.select("h1, [role=heading][aria-level='1']")[:_MAX_HEADINGS]
+    headings = tree.select(":is(h1, [role=heading][aria-level='1']):not(template *)")[:_MAX_HEADINGS]
     headlines = {short_text(heading, _MAX_HEADLINE_CHARS) for heading in headings}
     return {
         "has_h1": bool(headlines - {""}) or any(heading.select_one("img[alt], svg") for heading in headings),
@@ -96,5 +98,10 @@ def _structured_data_errors(tree: turbohtml.Document) -> Iterator[str]:
 
 
 def _content_digest(page: Page, headlines: set[str | None]) -> bytes | None:
-    text = " ".join(line for line in main_text(page).split("\n") if line not in headlines)
+    """Hash the main text, without what the change history ignores either."""
+    lines = [line for line in main_text(page).split("\n") if line not in headlines]
+    if page.options.is_ignored:
+        lines[:_MAX_SEARCHED_LINES] = filterfalse(page.options.is_ignored, lines[:_MAX_SEARCHED_LINES])
+    masked = without_ages(lines)
+    text = " ".join(masked.get(line, line) for line in lines)
     return _digest(text) if count_words(text) >= _MIN_WORDS else None

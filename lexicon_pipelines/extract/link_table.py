@@ -33,10 +33,10 @@ _KEPT = "|".join(
 )
 _ATTRIBUTES = rf"(?:[\s/]*+(?:{_KEPT}|[^\s/>][^\s/=>]*+(?:{_VALUE})?+)){{0,{MAX_ATTRIBUTES}}}[^>]*+>?"
 _CONTENT = r"(?=([^<]*+(?:<(?!/?a[\s>])[^<]*+){0,100}+))"  # only looked at, since it may have an image in it
-_NOT_SHOWN = "|".join(rf"{name}[\s>]{raw_text(name)}" for name in ("script", "style", "template", "textarea"))
+_NOT_SHOWN = "|".join(rf"{name}[\s>]{raw_text(name)}" for name in ("script", "style", "template", "textarea", "title"))
 _IN_AN_ATTRIBUTE = r"""(?<=="<)[^"]*+|(?<=='<)[^']*+"""
 _SCANNER = re.compile(
-    rf"<(?=a|im|lin|s[ct]|te|!)(?:{_IN_AN_ATTRIBUTE}|((a)|img|link|area)(?=[\s/]){_ATTRIBUTES}(?(2){_CONTENT})"
+    rf"<(?=a|im|lin|s[ct]|t[ei]|!)(?:{_IN_AN_ATTRIBUTE}|((a)|img|link|area)(?=[\s/]){_ATTRIBUTES}(?(2){_CONTENT})"
     rf"|{_NOT_SHOWN}|!--{COMMENT})".encode(),
     re.IGNORECASE,
 )
@@ -101,7 +101,7 @@ def _kind(tag: bytes, rel: bytes, language: bytes) -> str | None:
 def _texts(contents: Iterable[bytes]) -> list[str | None]:
     joined = " ".join(unescaped(_LINE_BREAK.sub(b" ", _INLINE_MARKUP.sub(b"", b"\0".join(contents)))).split())
     clean = str.strip if joined.replace("\0", "").isprintable() else tidy
-    return [text[:MAX_TEXT_CHARS] or None for text in map(clean, joined.split("\0"))]
+    return [text[:MAX_TEXT_CHARS].rstrip() or None for text in map(clean, joined.split("\0"))]
 
 
 def _targets(page: Page, hrefs: Collection[bytes]) -> dict[bytes, tuple[str, str | None, bool]]:

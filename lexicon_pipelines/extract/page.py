@@ -80,6 +80,7 @@ class ExtractOptions:
     is_json: bool = False  # the page is an API's response, so its selectors are JMESPath
     content: ContentOptions = ContentOptions()
     is_own: Callable[[urls.UrlParts], bool] | None = None  # of the site's URLs; with None, those on the page's host
+    is_ignored: Callable[[str], bool] | None = None  # of a line of text, by `ignore_changes`
 
 
 class Page:

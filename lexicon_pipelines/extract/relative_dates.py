@@ -2,8 +2,9 @@
 
 import re
 from calendar import monthrange
-from collections.abc import Iterator
-from datetime import date, datetime, timedelta
+from collections.abc import Iterable, Iterator
+from datetime import UTC, date, datetime, timedelta
+from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
@@ -42,6 +43,9 @@ _MAX_DATELINE_CHARS = 120
 _LABEL_CHARS = 30
 _MAX_TEASER_CHARS = 300
 _TITLE_WORDS = 4
+_MAX_CHARS_WITH_AGES = 100_000
+_MAX_LINE_WITH_AN_AGE = 500
+_ANY_DAY = datetime(2020, 1, 1, tzinfo=UTC)
 
 
 def find_ages(text: str, now: datetime, language: str | None = None) -> Iterator[Mention]:
@@ -52,6 +56,21 @@ def find_ages(text: str, now: datetime, language: str | None = None) -> Iterator
         if start >= position and (mention := _counted(text, start, now) or _named(text, start, now, language or "")):
             position = mention.end
             yield mention
+
+
+def without_ages(lines: Iterable[str]) -> dict[str, str]:
+    """Map each line that has an age, such as "3 days ago", to what is left of it without."""
+    masked: dict[str, str] = {}
+    room = _MAX_CHARS_WITH_AGES
+    for line in lines:
+        if len(line) > _MAX_LINE_WITH_AN_AGE:
+            continue
+        if (room := room - len(line)) < 0:
+            break
+        for age in reversed(list(islice(find_ages(line, _ANY_DAY), 10))):
+            rest = masked.get(line, line)
+            masked[line] = f"{rest[: age.start]}\0{rest[age.end :]}"
+    return masked
 
 
 def _named(text: str, start: int, now: datetime, language: str) -> Mention | None:

@@ -2,12 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from typing import Any, NamedTuple, Self
 
 import orjson
@@ -17,7 +16,7 @@ from lexicon_pipelines.base.errors import ErrorKind
 from lexicon_pipelines.base.session_ids import without_possible_ids
 from lexicon_pipelines.config.plan import Plan
 from lexicon_pipelines.config.untrusted import search_in_linear_time
-from lexicon_pipelines.extract.relative_dates import find_ages
+from lexicon_pipelines.extract.relative_dates import without_ages
 from lexicon_pipelines.store.models import MISSING_STATUSES
 from lexicon_pipelines.store.states import ChangeKind, PageStatus
 
@@ -32,9 +31,6 @@ _TEXT_COLUMNS = ("title", "description", "author")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 # A comparison holds the site's lock, so its work on one page is bounded.
 _MAX_SEARCHES = 100_000
-_MAX_CHARS_WITH_AGES = 100_000
-_MAX_LINE_WITH_AN_AGE = 500
-_ANY_DAY = datetime(2020, 1, 1, tzinfo=UTC)
 _TOKEN_IN_QUERY = re.compile(r"(?<==)(?:\d{10,}|(?=[^&;=]*\d)[^&;=]{16,}=*)(?=[&;]|$)")
 _TOKEN_IN_PATH = re.compile(
     r"(?<=/)(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-z]*\d)[a-z0-9]{20,})(?=/|$)", re.I
@@ -137,9 +133,9 @@ class Comparison:
         if " ".join(old) == " ".join(new):
             return None
         # An age may move to another line, as when yesterday's "2 days ago" is today's "3 days ago".
-        masked = _without_ages(line for line in distinct if line not in shared)
+        masked = without_ages(line for line in distinct if line not in shared)
         if masked:
-            masked |= _without_ages(line for line in distinct if line in shared)
+            masked |= without_ages(line for line in distinct if line in shared)
         old_keys, new_keys = ([masked.get(line, line) for line in version] for version in (old, new))
         return None if " ".join(old_keys) == " ".join(new_keys) else unified_diff(old, new, old_keys, new_keys)
 
@@ -148,6 +144,10 @@ class Comparison:
 def with_relative_date(extracted_by: str) -> str:
     """Note that a page's date was worked out from an age, so that a date which replaces the age is no change."""
     return orjson.dumps({**_extractors(extracted_by), _DATE_IS_RELATIVE: ""}).decode()
+
+
+def without_links(extracted_by: str) -> str:
+    return orjson.dumps({key: digest for key, digest in _extractors(extracted_by).items() if key != LINKS}).decode()
 
 
 def keeps_links(extracted_by: str | None) -> bool:
@@ -194,21 +194,6 @@ def _without_tokens(url: str) -> tuple[str, str]:
 
 def _lines(text: str | None) -> list[str]:
     return [" ".join(words) for line in (text or "").split("\n") if (words := line.split())]
-
-
-def _without_ages(lines: Iterable[str]) -> dict[str, str]:
-    """Map each line that has an age, such as "3 days ago", to what is left of it without."""
-    masked: dict[str, str] = {}
-    room = _MAX_CHARS_WITH_AGES
-    for line in lines:
-        if len(line) > _MAX_LINE_WITH_AN_AGE:
-            continue
-        if (room := room - len(line)) < 0:
-            break
-        for age in reversed(list(islice(find_ages(line, _ANY_DAY), 10))):
-            rest = masked.get(line, line)
-            masked[line] = f"{rest[: age.start]}\0{rest[age.end :]}"
-    return masked
 
 
 def _as_text(value: object) -> str | None:

@@ -1,22 +1,25 @@
-"""Removes Markdown and chunks that are turned off from the pages that no fetch has cleared: failed and unlisted ones.
+"""Removes Markdown, chunks and links that are turned off from the pages that no fetch clears, such as failed ones.
 
 This waits until all other pages have been fetched without them, so a partial crawl erases nothing beyond its pages.
 """
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, select, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, or_, select, update
 
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.store import sites
+from lexicon_pipelines.store.audit_models import PageLinksRow
 from lexicon_pipelines.store.changes import PageUpdate, record_change
+from lexicon_pipelines.store.comparison import LINKS, keeps_links, without_links
 from lexicon_pipelines.store.models import ChunkRow, PageRow, TextRow
 from lexicon_pipelines.store.states import PageStatus
 
 _NO_RULES = "cleared"  # no digest equals it, so the page is fetched in full if the setting comes back
+_KEEPS_LINKS = PageRow.extracted_by.like(f'%"{LINKS}":%')
 
 
 def are_left(connection: Connection, site_id: int, settings: SiteSettings) -> bool:
     pages = select(PageRow.id).where(*_affected(site_id, settings)).limit(1)
-    can_be_fetched = pages.where(PageRow.listed, PageRow.status == PageStatus.DONE)
+    can_be_fetched = pages.where(PageRow.listed, PageRow.status == PageStatus.DONE, ~PageRow.only_in_audits)
     return connection.scalar(pages) is not None and connection.scalar(can_be_fetched) is None
 
 
@@ -25,21 +28,30 @@ def remove(connection: Connection, site_id: int, settings: SiteSettings) -> None
     if not are_left(connection, site_id, settings):
         return
     pages = select(PageRow.id).where(*_affected(site_id, settings))
+    columns = PageRow.segment, PageRow.added_columns, PageRow.markdown_digest, PageRow.extracted_by
     updates = []
-    for row in connection.execute(pages.add_columns(PageRow.segment, PageRow.added_columns, PageRow.markdown_digest)):
+    for row in connection.execute(pages.add_columns(*columns)):
         values: dict[str, object] = {"rules_digest": _NO_RULES}
         if not settings.has_markdown:
             kept = [name for name in row.added_columns.split() if name != "markdown_digest"]
             values |= {"markdown_digest": None, "added_columns": " ".join(kept)}
+        if not settings.links and keeps_links(row.extracted_by):
+            values |= {"extracted_by": without_links(row.extracted_by), "audited_by": None}
         updates.append(PageUpdate(row, values))
+    if not settings.links:
+        connection.execute(delete(PageLinksRow).where(PageLinksRow.page_id.in_(pages.where(_KEEPS_LINKS))))
     if not settings.has_markdown:
         connection.execute(update(TextRow).where(TextRow.page_id.in_(pages)).values(markdown=None))
-    connection.execute(delete(ChunkRow).where(ChunkRow.page_id.in_(pages)))
+    if not settings.chunks:
+        connection.execute(delete(ChunkRow).where(ChunkRow.page_id.in_(pages)))
     record_change(connection, site_id, updates, moment)
 
 
 def _affected(site_id: int, settings: SiteSettings) -> list[ColumnElement[bool]]:
-    """Select the site's pages that hold something that is turned off, given that chunks are."""
-    with_markdown = [PageRow.site_id == site_id, PageRow.markdown_digest.is_not(None)]
-    has_chunks = exists().where(ChunkRow.page_id == PageRow.id).correlate(PageRow)
-    return [*with_markdown, has_chunks] if settings.has_markdown else with_markdown
+    """Select the site's pages that hold something that is turned off."""
+    held: list[ColumnElement[bool]] = [] if settings.links else [_KEEPS_LINKS]
+    if not settings.chunks:
+        has_markdown = PageRow.markdown_digest.is_not(None)
+        has_chunks = exists().where(ChunkRow.page_id == PageRow.id).correlate(PageRow)
+        held.append(has_markdown & has_chunks if settings.has_markdown else has_markdown)
+    return [PageRow.site_id == site_id, or_(*held)]
