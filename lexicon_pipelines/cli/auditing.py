@@ -115,18 +115,19 @@ def _findings(audits: Collection[Summary]) -> dict[str, dict[str, int]]:
 
 def summary_lines(audits: Collection[Summary]) -> Iterator[str]:
     """Yield a headline for each site, and then one table of the checks that have something to say."""
-    if len(audits) <= MAX_SITES_IN_DETAIL:
-        yield from (f"{audit.key}: {_headline([audit])}" for audit in audits)
+    in_detail = audits if len(audits) <= MAX_SITES_IN_DETAIL else ()
+    yield from (f"{audit.key}: {_headline([audit])}" for audit in in_detail)
     if len(audits) > 1:
         yield f"{len(audits):,} sites: {_headline(audits)}"
     totals, new, fixed = _findings(audits).values()
     for name, total in totals.items():
         if total or fixed[name]:
             yield f"  {_SEVERITIES[name]:<9}{name:<26}{total:>7,}{_changes(new[name], fixed[name])}"
-    for audit in audits:
-        yield from (f"warning: {audit.key}: {gap}" for gap in audit.gaps)
-    if left_out := [name for name in _SEVERITIES if any(name in audit.left_out for audit in audits)]:
-        yield f"Left out, as the report explains: {', '.join(left_out)}"
+    for audit in in_detail:
+        for reason in dict.fromkeys(audit.left_out.values()):
+            names = [name for name, its_reason in audit.left_out.items() if its_reason == reason]
+            yield f"{audit.key}: left out {', '.join(names)}. {reason}"
+    yield from (f"warning: {audit.key}: {gap}" for audit in audits for gap in audit.gaps)
 
 
 def _headline(audits: Collection[Summary]) -> str:

@@ -75,8 +75,9 @@ def test_mistakes_are_refused_before_any_request(lexicon, site):
 def test_the_summary_has_a_line_for_each_site_and_one_table():
     shop = {"broken_link": Counts(total=1200, new=2), "title_missing": Counts(), "h1_missing": Counts(fixed=1)}
     blog = {"broken_link": Counts(total=1), "orphan": Counts(total=1)}
+    left_out = {"orphan": "Cut short.", "slow_page": "Ignored.", "deep_page": "Cut short."}
     audits = [
-        summary("shop.test", pages=8, counts=shop, gaps=["It stopped early."], left_out={"orphan": "Cut short."}),
+        summary("shop.test", pages=8, counts=shop, gaps=["It stopped early."], left_out=left_out),
         summary("blog.test", pages=2, counts=blog),
         summary("clean.test", pages=1),
     ]
@@ -88,8 +89,9 @@ def test_the_summary_has_a_line_for_each_site_and_one_table():
         "  error    broken_link                 1,201 (2 new)",
         "  warning  orphan                          1",
         "  notice   h1_missing                      0 (1 fixed)",
+        "shop.test: left out orphan, deep_page. Cut short.",
+        "shop.test: left out slow_page. Ignored.",
         "warning: shop.test: It stopped early.",
-        "Left out, as the report explains: orphan",
     ]
 
 
