@@ -5,7 +5,7 @@ import io
 from typing import Annotated
 
 from fastapi import APIRouter, Path
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, Response
 from sqlalchemy import Connection
 
 from lexicon_pipelines.api import schemas
@@ -30,7 +30,7 @@ async def audit_a_site(body: schemas.Audit, service: Service, caller: Caller) ->
     return await submit(JobType.AUDIT, [body.domain], body, service, caller, options)
 
 
-@router.get("/{key}/report", response_class=HTMLResponse, responses=documented(404))
+@router.get("/{key}/report", response_class=Response, responses=documented(404) | {200: {"content": {"text/html": {}}}})
 async def get_report(
     key: Annotated[str, Path(description="The site's KEY, or its host and port.", examples=["example.com"])],
     service: Service,

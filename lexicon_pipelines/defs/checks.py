@@ -64,8 +64,8 @@ def evaluate(
     if of_crawls := [spec for spec in specs if spec is not _NEW_ERRORS]:
         flagged, site_count = shown(database.read(flags.of_sites)), database.read(flags.site_count)
         yield from (_evaluation(spec, flagged, site_count, keys) for spec in of_crawls)
-    if _NEW_ERRORS in specs or any(result.audit for result in results):  # `crawl_job` audits for the API's jobs
-        summaries = database.read(audits.summaries)
+    is_wanted = _NEW_ERRORS in specs or any(result.audit for result in results)  # `crawl_job` audits for the API
+    if is_wanted and (summaries := database.read(audits.summaries)):
         flagged = {key: own for key in summaries if (own := _new_errors(Summary.model_validate(summaries[key])))}
         yield _evaluation(_NEW_ERRORS, shown(flagged), len(summaries), keys)
 

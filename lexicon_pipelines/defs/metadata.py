@@ -135,12 +135,13 @@ def _state(result: SiteResult) -> dict[str, Any]:
 def _status(result: SiteResult, last: CrawlSummary | None, *, is_sweep: bool) -> str:
     """Say all that is wrong with the site, the worst first."""
     problems = []
+    kind = "sitemap sweep " if is_sweep else "audit " if result.plan and result.plan.options.audit else ""
     if result.error:
         cause = f"failed: {_cell(result.error)}" if result.has_failed else result.error
-        problems.append(f"sitemap sweep {cause}" if is_sweep else cause)
+        problems.append(kind + cause)
     elif last and last.state == "interrupted":
         problems.append(last.state)
-    has_named_failure = result.has_failed and not is_sweep
+    has_named_failure = result.has_failed and not kind
     flags = [flag for flag in result.flags if not (has_named_failure and flag.check == Check.CRAWL_FAILED)]
     problems += [f"flagged by {flag.check}: {_cell(flag.message)}" for flag in flags]
     if not problems and last and not (last.urls or last.settled):

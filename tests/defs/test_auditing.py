@@ -72,8 +72,10 @@ def test_a_selection_that_dagster_may_have_narrowed_makes_no_request(dagster, si
     assert site.requests == []
 
 
-def test_the_retry_of_a_partition_does_not_take_up_its_failed_audit(dagster, site):
-    assert not dagster.materialise(site.key, audit=True, out="/dev/null/out").success
+def test_the_retry_of_a_partition_does_not_take_up_its_failed_audit(dagster, site, tmp_path):
+    (file := tmp_path / "a file").touch()
+    assert not dagster.materialise(site.key, audit=True, out=str(file)).success
+    assert dagster.metadata("page_metadata", site.key)["status"].startswith("audit failed: ")
     site.requests.clear()
     assert dagster.materialise(site.key).success
     assert "/old" not in site.hits()

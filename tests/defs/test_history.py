@@ -279,7 +279,7 @@ def test_a_users_compute_logs_go_with_their_run(database, tmp_path):
 
 
 def test_every_job_sensor_and_schedule_is_known():
-    ops = {job.name: job.graph.node_names() for job in defs.jobs if job is not crawl_job}
+    ops = {job.name: job.graph.node_names() for job in defs.jobs if job.name not in history._CRAWL_JOBS}
     assert ops.keys() == history._OP_JOBS.keys()
     assert all(op in ops[job] for job, op in history._OP_JOBS.items())
     assert set(defs.resolve_all_asset_keys()) == history._ASSETS
