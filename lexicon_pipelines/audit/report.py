@@ -110,7 +110,8 @@ def _readable(url: str, origin: str) -> str:
                 return letters
         return encoded[0]
 
-    return _ENCODED_LETTERS.sub(decode, url.removeprefix(origin) if url.startswith(f"{origin}/") else url)
+    is_below_home = url.startswith(f"{origin}/") and url != f"{origin}/"  # a bare slash is easily missed
+    return _ENCODED_LETTERS.sub(decode, url.removeprefix(origin) if is_below_home else url)
 
 
 def _digest(source: str) -> str:

@@ -74,6 +74,12 @@ def test_each_check_says_why_it_matters_and_how_to_mend_it():
         assert page.css(f"[data-check={check.name}] dd::text").getall() == [check.why, check.fix]
 
 
+def test_urls_are_shown_as_people_read_them():
+    urls = ["/", "/caf%C3%A9%2F%E2%80%AE", "https://shop.test.example/a"]
+    page = read(audit([finding("orphan", url) for url in urls]))
+    assert texts(page, "td.url") == ["https://shop.test.example/a", "https://shop.test/", "/café%2F%E2%80%AE"]
+
+
 def test_a_clean_site_is_called_clean():
     page = read(audit())
     assert texts(page, ".note") == [f"Nothing to mend {len(CHECKS)} checks found no fault in 40 pages."]

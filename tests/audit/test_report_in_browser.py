@@ -93,7 +93,7 @@ def test_a_search_covers_the_findings_that_are_not_shown(show):
 
 
 def test_the_script_makes_the_rows_that_the_file_has(show):
-    tab = show(audit([*FINDINGS, finding("title_duplicate", "/a", "javascript:void(0)", MARKUP)]))
+    tab = show(audit([*FINDINGS, finding("title_duplicate", "/", "javascript:void(0)", MARKUP)]))
     describe = """body => [...body.querySelectorAll('*')].map(each =>
         [each.tagName, each.className, each.href, each.target, each.dataset.label, each.textContent.trim()])"""
     for check in ("broken_link", "title_missing", "title_duplicate"):

@@ -46,7 +46,8 @@ function decodeLetters(url) {
 
 function link(url, origin) {
   if (!/^https?:\/\//.test(url)) return element("span", { className: "url" }, url);
-  const shown = decodeLetters(url.startsWith(`${origin}/`) ? url.slice(origin.length) : url);
+  const isBelowHome = url.startsWith(`${origin}/`) && url !== `${origin}/`;
+  const shown = decodeLetters(isBelowHome ? url.slice(origin.length) : url);
   return element("a", { className: "url", href: url, target: "_blank" }, shown);
 }
 
