@@ -28,10 +28,13 @@ _IS_UNCLEAR = """NOT shows_breakage(error_kind, http_status, error) AND coalesce
     OR error_kind = 'bot_wall' OR (is_page AND error_kind IN ('dns', 'connection'))"""
 
 
-def run_audit(database: Database, crawl: CrawlRecord, cut_short: Sequence[str]) -> Summary:
+def run_audit(
+    database: Database, crawl: CrawlRecord, cut_short: Sequence[str], unchecked: Sequence[str] = ()
+) -> Summary:
     """Audit the pages and targets that the crawl has settled. This blocks, so call it in a thread.
 
-    `cut_short` holds sentences that say why the site was not seen whole.
+    `cut_short` holds sentences that say why the site was not seen whole, and `unchecked` those that say which targets
+    a limit has left out. A target hides no links, so the latter leave out no check.
     """
     summary, previous = database.read(_begin, crawl)
     with open_tables(database, crawl) as tables:
@@ -42,7 +45,7 @@ def run_audit(database: Database, crawl: CrawlRecord, cut_short: Sequence[str]) 
             has_all_sitemaps=_has_all_sitemaps(tables, crawl),
             saw_everything=_has_all_sitemaps(tables, crawl) and not cut_short and not _has_many_unread(tables),
         )
-        summary.gaps = [*cut_short, *_unclear_answers(tables)]
+        summary.gaps = [*cut_short, *unchecked, *_unclear_answers(tables)]
         _add_figures(tables, summary)
         parts = [part for check in CHECKS for part in _run_check(tables, check, crawl.plan, unmet, summary)]
     database.write(audits.replace, crawl.site_id, crawl.id, summary.model_dump(mode="json"), parts)

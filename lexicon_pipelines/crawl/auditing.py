@@ -44,8 +44,8 @@ async def _run_checks(engine: Engine, crawl: CrawlRecord, records: Mapping[str, 
     await duplicates.run_queued_checks(engine.database, lambda: True)
     async with engine.audit_lock:
         STEPS.info("%s: running the audit's checks", crawl.plan.key)
-        gaps = _why_cut_short(crawl.plan, records) + _notes(records, targets.STEP)
-        await asyncio.to_thread(run_audit, engine.database, crawl, gaps)
+        gaps = _why_cut_short(crawl.plan, records), _notes(records, targets.STEP)
+        await asyncio.to_thread(run_audit, engine.database, crawl, *gaps)
 
 
 def _notes(records: Mapping[str, StepRecord], step: str) -> list[str]:

@@ -88,7 +88,7 @@ class _TargetFinder:
             kinds = await asyncio.to_thread(self._targets_of, stored, followed)
             uncrawled = await database.aread(targets.unchecked, crawl, list(kinds))
             unknown = await database.aread(steps.unknown, crawl.id, STEP, uncrawled)
-            new = []
+            new: list[NewItem] = []
             for url in filter(unknown.__contains__, uncrawled):
                 if kinds[url] == "a" and self._is_one_too_many(url):
                     note = note or f"did not check links that seem endless, such as {url}; see max_similar_links"
@@ -102,7 +102,7 @@ class _TargetFinder:
         """Return each target with its kind. A page that a limit has kept the crawl from is none."""
         kinds: dict[str, str] = {}
         for page in pages:
-            if self._hosts.owns(urls.split(page.final_url)):  # or it has redirected to another site
+            if page.final_url and self._hosts.owns(urls.split(page.final_url)):  # or it has redirected to another site
                 addresses, _, kinds_here, *_ = link_table.unpack(page.packed)
                 kinds.update(zip(addresses, kinds_here, strict=True))
         may_follow = {url for found in followed.values() for url in found}
@@ -117,11 +117,12 @@ class _TargetFinder:
         return is_wanted and not self._filters.excludes(url) and not belongs_to_cdn(url)
 
     def _is_one_too_many(self, url: str) -> bool:
-        """Filters and share buttons are often nofollow links, with a query of their own on each page."""
+        """A faceted search often has nofollow links, with other queries on each of its pages."""
         address, has_query, _ = url.partition("?")
-        if has_query:
-            self._variants[address] += 1
-        return bool(has_query) and self._variants[address] > self._crawl.plan.settings.max_similar_links
+        if not (has_query and self._hosts.owns(urls.split(url))):
+            return False
+        self._variants[address] += 1
+        return self._variants[address] > self._crawl.plan.settings.max_similar_links
 
 
 class _TargetChecker:

@@ -36,7 +36,7 @@ class TargetStatus:
 
 class PageLinks(NamedTuple):
     page_id: int
-    final_url: str
+    final_url: str | None
     packed: bytes
 
 

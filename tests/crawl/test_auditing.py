@@ -297,7 +297,8 @@ def test_the_guard_holds_for_targets(crawler, site, other, database, monkeypatch
 def test_targets_are_capped(crawler, site, database, limit, gap):
     crawler.configure({limit: 3})
     site["/"] = linking(more="".join(f'<a rel="nofollow" href="/shop?size={size}">.</a>' for size in range(9)))
-    assert audit(crawler, site).audit.gaps == [gap.format(site.origin)]
+    summary = audit(crawler, site).audit
+    assert (summary.gaps, "deep_page" in summary.counts) == ([gap.format(site.origin)], True)
     assert len(statuses(database, site)) == 3
 
 
