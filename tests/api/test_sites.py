@@ -14,6 +14,7 @@ from lexicon_pipelines.store.states import ChangeKind
 from tests.support.api import Client, serving_api
 from tests.support.articles import markup, paragraphs
 from tests.support.crawler import on_sqlite
+from tests.support.made_up_audits import audit, finding, store
 from tests.support.site import Reply, page
 
 PATHS = [f"/p/{number}" for number in range(6)] + ["/caf%C3%A9?b=1&a=2"]
@@ -26,15 +27,17 @@ def product(title, topic):
 
 
 @pytest.fixture
-def shop(site, crawler, monkeypatch):
+def shop(site, crawler, database, monkeypatch):
     """Has rows in every table, in three segments. Each page has several chunks, and one page has gone."""
     monkeypatch.setattr(discovery, "SEGMENT_ROWS", 3)
-    crawler.configure({"chunks": {"max_chars": 500}, "products": True})
+    crawler.configure({"chunks": {"max_chars": 500}, "products": True, "links": True})
     site.sitemap(PATHS)
     for title in ("Old", "New"):
         site.routes |= {path: product(f"{title} {path}", path) for path in PATHS}
         if title == "New":
             site["/p/1"] = Reply(status=404)
+            findings = [finding(check, site.url(path)) for check in ("orphan", "slow_page") for path in PATHS]
+            store(database, site.key, audit(findings, rows_in_part=4))
         crawler.crawl(site, full=True)
     return site
 

@@ -338,3 +338,20 @@ def test_a_pdf_is_read_in_the_pool_that_crawls_have_for_them(reextract, crawler,
     monkeypatch.setattr(reextracting, "_run_site", with_a_spy)
     assert reextract(STORED | {"pdf": True}).reextracted == 2
     assert bodies == [(b"%PDF", {"isolated": True})]
+
+
+def test_links_come_from_the_raw_pages_and_go_again(reextract, crawler, site):
+    publish(site, {"/a": article("a"), "/moved": redirect("/new/place")})
+    site["/new/place"] = page("Place", body='<a href="here">Here</a>')
+    crawler.configure(STORED)
+    crawler.crawl(site)
+
+    assert reextract(STORED | {"links": True}).changed == 0
+    rows = pq.read_table(crawler.output / "links", columns=["target", "internal"]).to_pylist()
+    expected = [{"target": site.url(path), "internal": True} for path in ("/", "/about", "/new/here")]
+    assert sorted(rows, key=lambda row: row["target"]) == expected
+    crawler.crawl(site)
+    assert pages_requested(site) == []
+
+    reextract(STORED | {"links": False})
+    assert not (crawler.output / "links" / f"domain={site.key}").exists()

@@ -24,20 +24,24 @@ from lexicon_pipelines.base.errors import ErrorKind
 from lexicon_pipelines.base.process import tune_gc
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.defs.instance import open_instance
+from lexicon_pipelines.output.folder import SiteFolder
+from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.datasets import CHANGES, DATASETS, PAGES
 from tests.promises.restless import Fleet
 from tests.support.crawler import seconds_too_early
 from tests.support.installation import Installation
+from tests.support.made_up_audits import audit, finding, store
 from tests.support.servers import program
 from tests.support.site import Reply, page, redirect, text
 
 FAULTS = int(os.environ.get("FAULTS", "5"))
 SEED = int(os.environ.get("FAULT_SEED", "1"))
 
-SETTINGS = {"chunks": True, "products": True}  # of the site; they have to give rows to every table in DATASETS
+SETTINGS = {"chunks": True, "products": True, "links": True}  # with an audit, they give rows to every table in DATASETS
 # The columns in which two crawls may differ.
 TIMES = {"response_ms", "fetched_at", "first_seen_at", "changed_at", "change_id"}
 SECTIONS = "<main><h1>Bees</h1><p>A hive has one queen.</p><h2>Honey</h2><p>It is taken in August.</p></main>"
+SECTIONS += '<footer><a href="/">Home</a></footer>'
 
 PAGES_BETWEEN_FAULTS = 15
 PAGE_COUNT = (FAULTS + 3) * PAGES_BETWEEN_FAULTS
@@ -187,6 +191,9 @@ def undisturbed_tables(lexicon, site, folder):
             each.configure(SETTINGS | {"rate_limit": {"requests_per_minute": None, "concurrent": 10}})
         for command in [each.start("crawl", site.origin) for each in (lexicon, other)]:
             command.wait(seconds=120 + FAULTS)
+        for each in lexicon, other:  # the files of an audit are written among the faults
+            with Database.open(environment_of(each)) as database:
+                store(database, site.key, audit([finding("orphan", f"/p/{number}") for number in range(20)]))
         publish(site)
         other.start("crawl", site.origin).wait(seconds=120 + FAULTS)
     site.requests.clear()
@@ -254,9 +261,12 @@ def pages_of_later_crawls(site):
     return {site.url(path) for path in dropwhile(lambda path: path != "/sitemap.xml", paths) if path.startswith("/p/")}
 
 
+def environment_of(lexicon):
+    return Environment(home=lexicon.home, database_url=lexicon.variables.get("LEXICON_DATABASE_URL"))
+
+
 def dagster_runs(lexicon):
-    environment = Environment(home=lexicon.home, database_url=lexicon.variables.get("LEXICON_DATABASE_URL"))
-    with open_instance(environment) as instance:
+    with open_instance(environment_of(lexicon)) as instance:
         return instance.get_runs()
 
 
@@ -386,6 +396,7 @@ def test_faults_cost_no_row_and_break_no_limit(lexicon, site, new_site, tmp_path
         }
         print("", *(f"| {name} | {value} |" for name, value in figures.items()), sep="\n")
         assert faults == []
+        assert SiteFolder(lexicon.output, site.key).report.read_text().rstrip().endswith("</html>")
         assert lost == extra == {name: [] for name in expected}
         assert [change_id for change_id, _ in recorded] == list(range(1, len(recorded) + 1))
         assert list(dict.fromkeys(delivered)) == recorded  # each at least once, and in order

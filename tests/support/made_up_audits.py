@@ -1,4 +1,4 @@
-"""Audits that no crawl has made, for the report."""
+"""Audits that no crawl has made."""
 
 import io
 from collections import Counter
@@ -9,7 +9,9 @@ import pyarrow as pa
 from lexicon_pipelines.audit.checks import CHECKS
 from lexicon_pipelines.audit.report import write_report
 from lexicon_pipelines.audit.results import Audit, Counts, Summary
+from lexicon_pipelines.store import audits, sites
 from lexicon_pipelines.store.audits import FINDINGS_SCHEMA
+from lexicon_pipelines.store.states import FindingState
 
 ORIGIN = "https://shop.test"
 NOW = datetime(2026, 3, 9, 14, 30, 5, 250, tzinfo=UTC)
@@ -40,7 +42,14 @@ def audit(findings=(), fixed=(), rows_in_part=7, **summary):
     return Audit(summary, parts(findings), parts(fixed))
 
 
-def report(*audits):
+def store(database, key, made_up):
+    """Make it the latest audit of a crawled site."""
+    by_state = {FindingState.CURRENT: made_up.findings, FindingState.FIXED: made_up.fixed}
+    parts = [audits.pack(state, part) for state, read in by_state.items() for part in read()]
+    database.write(audits.replace, database.read(sites.find, key), 1, made_up.summary.model_dump(mode="json"), parts)
+
+
+def report(*made_up):
     stream = io.BytesIO()
-    write_report(audits, stream)
+    write_report(made_up, stream)
     return stream.getvalue()
