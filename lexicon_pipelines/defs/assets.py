@@ -271,5 +271,5 @@ audit_job = define_asset_job(
     selection=AssetSelection.assets(*STAGE_ASSETS, tables.AUDIT_FINDINGS),
     executor_def=in_process_executor,
     description="Crawls sites afresh, finds what is wrong with them, and writes a report of each.",
-    run_tags={AUDIT_TAG: "true"},
+    tags={AUDIT_TAG: "true"},  # not `run_tags`, which a backfill leaves out
 )

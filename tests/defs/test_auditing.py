@@ -81,6 +81,10 @@ def test_the_retry_of_a_partition_does_not_take_up_its_failed_audit(dagster, sit
     assert "/old" not in site.hits()
 
 
+def test_audit_job_has_its_tag_where_a_backfill_and_the_ui_read_it():
+    assert defs.resolve_job_def("audit_job").get_job_snapshot().tags == {AUDIT_TAG: "true"}
+
+
 def test_check_external_needs_an_audit(dagster, site):
     assert cause(dagster.materialise(site.key, check_external=True)).startswith("check_external is an option of audits")
 
