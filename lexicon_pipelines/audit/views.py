@@ -94,7 +94,9 @@ WITH best AS (
     FROM joined
 )
 SELECT *,
-    has_moved AND is_working AND is_own AND ends_on_site AS is_detour,
+    -- A redirect to a home page passes for a soft 404, but it may be meant so, and is then still a detour.
+    has_moved AND (is_working OR (is_broken AND contains(error, 'the home page'))) AND is_own AND ends_on_site
+        AS is_detour,
     is_working OR is_broken OR is_loop OR is_absent AS is_status_known,
     -- What it has, or that it has nothing. A server error only hides a page.
     coalesce(

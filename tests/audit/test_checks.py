@@ -167,6 +167,13 @@ def test_redirects(auditor, site):
     assert len(auditor.rows()) == 4
 
 
+def test_redirects_to_a_home_page_are_redirects_too(auditor, site):
+    site.routes |= {"/hop": redirect("/de"), "/de": good("de")}
+    auditor.audit({"/twice": redirect("/hop")})
+    assert auditor.found("redirect_chain") == [("/twice", "/de")]
+    assert auditor.found("link_to_redirect") == auditor.found("broken_link") == [("/", "/twice")]
+
+
 def test_a_download_that_redirects_for_now_is_linked_rightly(auditor, site):
     site["/v2.zip"] = Reply(b"PK", content_type="application/zip")
     auditor.audit({"/latest.zip": redirect("/v2.zip", 302), "/old.zip": redirect("/v2.zip")})
