@@ -34,7 +34,7 @@ def audit_and_report(
     failing = failing_checks(fail_on)
     file = None if report is None else report_file(report)
     crawled = crawl_sites(config, environment)
-    audits = [result.audit for result in crawled.results if result.audit]
+    audits = list(_telling_audits(crawled))
     _add_findings(crawled, audits)
 
     lines = list(summary_lines(audits))
@@ -44,7 +44,7 @@ def audit_and_report(
             lines.append(f"The report is {file}")
         except OutputError as error:
             lines.append(f"error: {error}")
-            crawled.summary["status"] = "failed"
+            _fail(crawled)
     elif reports := [site["report"] for site in crawled.summary["sites"].values() if site.get("report")]:
         lines.append(
             f"The report is {reports[0]}" if len(reports) == 1 else f"Reports are in {reports[0].parent.parent}"
@@ -87,6 +87,24 @@ def report_file(name: str) -> Location:
     return file
 
 
+def _telling_audits(crawled: Crawled) -> Iterator[Summary]:
+    """Yield the sites' audits, but fail one that could read nothing: a site behind a password is not a clean one."""
+    for audit in (result.audit for result in crawled.results if result.audit):
+        is_read = audit.links or any(status.startswith("2") for status in audit.statuses)
+        if is_read or not audit.pages or audit.sum_of(Severity.ERROR).total:
+            yield audit
+            continue
+        answers = ", ".join(f"{count:,} × {status}" for status, count in audit.statuses.items())
+        error = f"no page could be read, so nothing was checked ({answers})"
+        crawled.summary["sites"][audit.key].update(status="failed", error=error)
+        _fail(crawled)
+
+
+def _fail(crawled: Crawled) -> None:
+    if crawled.summary["status"] == "completed":
+        crawled.summary["status"] = "failed"
+
+
 def _write_report(file: Location, keys: Iterable[str], environment: Environment) -> None:
     with open_sites(environment, None) as (database, site_ids):
         audits = [database.read(load_audit, site_ids[key]) for key in keys if key in site_ids]
@@ -97,11 +115,10 @@ def _add_findings(crawled: Crawled, audits: Collection[Summary]) -> None:
     """Add the keys that only an audit's --json has."""
     crawled.summary.update(_findings(audits))
     output = output_folder(crawled.summary["output"])
-    for result in crawled.results:
-        if audit := result.audit:
-            report = SiteFolder(output, result.key).report if result.written else None
-            site = crawled.summary["sites"][result.key]
-            site.update(_findings([audit]), left_out=audit.left_out, gaps=audit.gaps, report=report)
+    for audit in audits:
+        site = crawled.summary["sites"][audit.key]
+        report = SiteFolder(output, audit.key).report if "complete_through" in site else None
+        site.update(_findings([audit]), left_out=audit.left_out, gaps=audit.gaps, report=report)
 
 
 def _findings(audits: Collection[Summary]) -> dict[str, dict[str, int]]:

@@ -8,7 +8,7 @@ from lexicon_pipelines import read_table
 from lexicon_pipelines.audit.results import Counts, Summary
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.cli.auditing import failing_checks, report_file, summary_lines
-from tests.support.site import page
+from tests.support.site import Reply, page
 
 
 def sound_page(name, *links):
@@ -96,10 +96,11 @@ def test_the_summary_has_a_line_for_each_site_and_one_table():
 
 
 def test_findings_decide_the_exit_status_unless_a_site_has_failed(lexicon, new_site):
-    shop, blog, down = new_site(), new_site(), new_site()
+    shop, blog, locked = new_site(), new_site(), new_site()
     shop["/"] = sound_page("Shop", "/gone", blog.url("/lost"))
     blog["/"] = sound_page("Blog")
-    down.close()
+    for path in ["/", *locked.fill(1)]:
+        locked[path] = Reply("Who are you?", 401)
 
     first = lexicon.run("audit", shop.origin, "--fail-on", "error", "--json", status=3)
     report = lexicon.output / "report" / f"domain={shop.key}" / "report.html"
@@ -112,15 +113,16 @@ def test_findings_decide_the_exit_status_unless_a_site_has_failed(lexicon, new_s
     assert blog.requests == []
 
     options = ["--check-external", "--fail-on", "error", "--report", "new/all.html", "--json"]
-    second = lexicon.run("audit", shop.origin, blog.origin, down.origin, *options, status=1)
+    second = lexicon.run("audit", shop.origin, blog.origin, locked.origin, *options, status=1)
     assert (second.json["findings"]["broken_link"], second.json["new_findings"]["broken_link"]) == (2, 1)
-    assert "findings" not in second.json["sites"][down.key]
+    assert "findings" not in second.json["sites"][locked.key]
+    assert f"error: {locked.key}: no page could be read, so nothing was checked (2 × 401)" in second.stderr
     written = (lexicon.folder / "new/all.html").read_text()
     assert shop.origin in written
     assert blog.origin in written
 
     lexicon.configure({"audit": {"ignore": ["broken_link"]}})
-    assert f"{shop.key}: no findings" in lexicon.run("audit", shop.origin, "--fail-on", "notice").stderr
+    assert f"{shop.key}: no findings" in lexicon.run("audit", shop.origin, "--fail-on", "warning").stderr
 
 
 def test_a_report_that_fails_after_the_audit_loses_nothing_else(lexicon, site):
