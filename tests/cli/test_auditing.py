@@ -102,6 +102,8 @@ def test_findings_decide_the_exit_status_unless_a_site_has_failed(lexicon, new_s
     for path in ["/", *locked.fill(1)]:
         locked[path] = Reply("Who are you?", 401)
 
+    lexicon.configure({"audit": {"ignore": ["slow_page"]}})  # which a busy machine can cause
+
     first = lexicon.run("audit", shop.origin, "--fail-on", "error", "--json", status=3)
     report = lexicon.output / "report" / f"domain={shop.key}" / "report.html"
     assert f"The report is {report}\n--fail-on is met by broken_link\n" in first.stderr
@@ -121,7 +123,7 @@ def test_findings_decide_the_exit_status_unless_a_site_has_failed(lexicon, new_s
     assert shop.origin in written
     assert blog.origin in written
 
-    lexicon.configure({"audit": {"ignore": ["broken_link"]}})
+    lexicon.configure({"audit": {"ignore": ["slow_page", "broken_link"]}})
     assert f"{shop.key}: no findings" in lexicon.run("audit", shop.origin, "--fail-on", "warning").stderr
 
 
@@ -139,9 +141,13 @@ def test_a_report_that_fails_after_the_audit_loses_nothing_else(lexicon, site):
 
 def test_the_demo_finds_the_faults_of_its_shop(lexicon):
     shown = lexicon.run("demo", "--audit").stderr
-    assert "(2 new, 2 fixed)" in shown
+    assert re.findall(r"error +(\w+) +\d+ \((.*)\)", shown) == [
+        ("broken_link", "1 fixed"),
+        ("broken_image", "1 new"),
+        ("sitemap_url_noindex", "1 new"),
+    ]
     assert Path(re.search("The report is (.*)", shown)[1]).is_file()
-    assert set(read_table("findings")["check"]) == {
+    assert set(read_table("findings")["check"]) - {"slow_page"} == {
         *("broken_link", "broken_image", "sitemap_url_broken", "sitemap_url_noindex", "not_in_sitemap", "orphan"),
         *("broken_anchor", "link_to_redirect", "redirect_chain", "title_duplicate", "structured_data_invalid"),
         "description_missing",
