@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from functools import cache
 
 from sqlalchemy import Connection
 
@@ -11,6 +12,8 @@ from lexicon_pipelines.config.audit import AuditSettings
 from lexicon_pipelines.config.plan import Plan
 from lexicon_pipelines.config.settings import RateLimit
 from lexicon_pipelines.crawl import targets
+from lexicon_pipelines.extract.extractors import EXTRACTORS, run_extractors
+from lexicon_pipelines.extract.page import ExtractOptions
 from lexicon_pipelines.net.fetcher import Fetcher
 from lexicon_pipelines.runtime.engine import Engine
 from lexicon_pipelines.runtime.heartbeat import ActiveCrawl
@@ -20,6 +23,13 @@ from lexicon_pipelines.store import audits, batches, crawls, duplicates, stateme
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.states import Outcome, Phase, Role
 from lexicon_pipelines.store.steps import StepRecord
+
+
+@cache
+def warm_up() -> None:
+    """Load the extractors now. Doing so for the first page would add to the response times of those in flight."""
+    functions = tuple(each.extract for each in EXTRACTORS if each.in_audits)
+    run_extractors(b"<h1>A page</h1><p>Its text.</p>", "http://localhost/", {}, ExtractOptions(functions))
 
 
 async def finish(engine: Engine, active: ActiveCrawl, fetcher: Fetcher, source: AuditSource) -> Summary | None:

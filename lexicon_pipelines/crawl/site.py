@@ -253,6 +253,8 @@ class SiteRun:
             await self._batch(active)
         active.activity = "fetching"
         STEPS.info("%s: fetching pages", self.plan.key)
+        if crawl.plan.options.audit:
+            await asyncio.to_thread(auditing.warm_up)
         source = self._source(crawl)
         beside = [keep_writing(self._engine, crawl, self.plan.output)] if Stage.WRITE in self.stages else []
         if self._deliver_early and not source.discovers_while_fetching:
