@@ -12,6 +12,7 @@ from lexicon_pipelines.audit.checks import CHECKS, SLOW_MS, Check, Need
 from lexicon_pipelines.audit.results import Counts, Summary
 from lexicon_pipelines.audit.tables import Tables, open_tables
 from lexicon_pipelines.base import urls
+from lexicon_pipelines.config.audit import Ignored
 from lexicon_pipelines.config.plan import Plan
 from lexicon_pipelines.config.untrusted import search_in_linear_time
 from lexicon_pipelines.sources.filters import Filters
@@ -47,7 +48,7 @@ def run_audit(
         )
         summary.gaps = [*cut_short, *unchecked, *_unclear_answers(tables)]
         _add_figures(tables, summary)
-        parts = [part for check in CHECKS for part in _run_check(tables, check, crawl.plan, unmet, summary)]
+        parts = list(_run_checks(tables, crawl.plan, unmet, summary))
     database.write(audits.replace, crawl.site_id, crawl.id, summary.model_dump(mode="json"), parts)
     return summary
 
@@ -140,36 +141,28 @@ def _add_figures(tables: Tables, summary: Summary) -> None:
     summary.response_ms = [(bound, buckets[number]) for number, bound in enumerate((*_RESPONSE_MS_BOUNDS, None))]
 
 
-def _run_check(
-    tables: Tables, check: Check, plan: Plan, unmet: dict[Need, str], summary: Summary
-) -> list[audits.PackedPart]:
-    """Return the check's findings in each state, and add its counts, or why it is left out, to the summary."""
-    reason = next((unmet[need] for need in check.needs if need in unmet), None)
-    tables.execute("CREATE OR REPLACE TABLE found (url TEXT, related_url TEXT, detail TEXT)")
-    if reason is None:
-        tables.execute(f"INSERT INTO found {check.query.sql}")
-    _compare(tables, check, summary.audited_at, has_run=reason is None)
-
-    rules = [rule for rule in plan.settings.audit.ignore if rule.check == check.name]
-    if not all(rule.paths for rule in rules):
-        reason = "It is in audit.ignore."
-        summary.ignored += _ignore(tables, "true")
-    elif rules:
-        paths = [path for rule in rules for path in rule.paths]
-        search = search_in_linear_time if plan.is_untrusted else re.search
-        found = tables.execute("SELECT DISTINCT url FROM findings")
-        ignored = [url for (url,) in found if urls.matches(paths, urls.split(url).path, search)]
-        summary.ignored += _ignore(tables, "url IN (SELECT unnest(?::TEXT[]))", ignored)
-
-    if reason:
-        summary.left_out[check.name] = reason
-    else:
-        [(total, new, fixed)] = tables.execute(
-            """SELECT count(*) FILTER (state = 'current'), count(*) FILTER (state = 'current' AND is_new),
-            count(*) FILTER (state = 'fixed') FROM findings"""
+def _run_checks(tables: Tables, plan: Plan, unmet: dict[Need, str], summary: Summary) -> Iterator[audits.PackedPart]:
+    """Yield the findings in each state, and add each check's counts, or why it is left out, to the summary."""
+    had_findings = {name for (name,) in tables.execute('SELECT DISTINCT "check" FROM previous')}
+    for check in CHECKS:
+        reason = next((unmet[need] for need in check.needs if need in unmet), None)
+        rules = [rule for rule in plan.settings.audit.ignore if rule.check == check.name]
+        [(found,)] = tables.execute(
+            f"""CREATE OR REPLACE TABLE found AS SELECT url, related_url::TEXT AS related_url, detail::TEXT AS detail
+            FROM ({check.query.sql}) AS query (url, related_url, detail) WHERE {reason is None}"""
         )
-        summary.counts[check.name] = Counts(total=total, new=new if summary.previous_audit_at else 0, fixed=fixed)
-    return list(_packed(tables, check))
+        counts = Counts()
+        if found or check.name in had_findings:
+            _compare(tables, check, summary.audited_at, has_run=reason is None)
+            summary.ignored += _ignore(tables, rules, plan) if rules else 0
+            counts = _count(tables, is_first=summary.previous_audit_at is None)
+            yield from _packed(tables, check)
+        if not all(rule.paths for rule in rules):
+            summary.left_out[check.name] = "It is in audit.ignore."
+        elif reason:
+            summary.left_out[check.name] = reason
+        else:
+            summary.counts[check.name] = counts
 
 
 def _compare(tables: Tables, check: Check, audited_at: datetime, *, has_run: bool) -> None:
@@ -192,13 +185,27 @@ def _compare(tables: Tables, check: Check, audited_at: datetime, *, has_run: boo
     tables.execute("DELETE FROM findings WHERE is_new AND state = 'fixed'")  # found earlier in this same audit
 
 
-def _ignore(tables: Tables, condition: str, *parameters: object) -> int:
+def _ignore(tables: Tables, rules: Sequence[Ignored], plan: Plan) -> int:
     """Hide findings, and return how many were current. They keep their `first_seen_at` for when they return."""
+    patterns = [pattern for rule in rules for pattern in rule.paths or [""]]
+    search = search_in_linear_time if plan.is_untrusted else re.search
+    pages = (url for (url,) in tables.execute("SELECT DISTINCT url FROM findings"))
+    ignored = [url for url in pages if urls.matches(patterns, urls.split(url).path, search)]
+    tables.execute("CREATE OR REPLACE TABLE ignored (url TEXT)")
+    tables.insert("ignored", {"url": ignored})
+    tables.execute("DELETE FROM findings WHERE state = 'fixed' AND url IN (FROM ignored)")
     [(count,)] = tables.execute(
-        f"UPDATE findings SET state = 'unseen' WHERE state = 'current' AND {condition}", *parameters
+        "UPDATE findings SET state = 'unseen' WHERE state = 'current' AND url IN (FROM ignored)"
     )
-    tables.execute(f"DELETE FROM findings WHERE state = 'fixed' AND {condition}", *parameters)
     return int(count)
+
+
+def _count(tables: Tables, *, is_first: bool) -> Counts:
+    [(total, new, fixed)] = tables.execute(
+        """SELECT count(*) FILTER (state = 'current'), count(*) FILTER (state = 'current' AND is_new),
+        count(*) FILTER (state = 'fixed') FROM findings"""
+    )
+    return Counts(total=total, new=0 if is_first else new, fixed=fixed)
 
 
 def _packed(tables: Tables, check: Check) -> Iterator[audits.PackedPart]:

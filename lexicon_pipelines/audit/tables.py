@@ -109,7 +109,7 @@ class Tables:
             self.execute(f"SET VARIABLE {name} = ?", value)
         self.execute(views.VIEWS)
         depths = self._depths()
-        self._insert("depths", {"id": list(depths), "depth": list(depths.values())})
+        self.insert("depths", {"id": list(depths), "depth": list(depths.values())})
 
     def _read(self, query: Any, *arguments: object) -> list[dict[str, Any]]:
         return [row._asdict() for row in self._database.read(query, self._crawl, *arguments)]
@@ -140,7 +140,7 @@ class Tables:
             return pa.array(numbers, pa.int32()).take(pc.index_in(findings[column], distinct))
 
         columns = {name: findings[name] for name in findings.column_names}
-        self._insert("previous", columns | {"page": ids_of("url"), "related": ids_of("related_url")})
+        self.insert("previous", columns | {"page": ids_of("url"), "related": ids_of("related_url")})
 
     def _load_names(self) -> None:
         plan, scope, names = self._crawl.plan, self._scope, self._ids.urls
@@ -150,7 +150,7 @@ class Tables:
             is_own and is_in_sections(url, scope.sections or ["/"]) and filters.accepts(url, None)
             for url, is_own in zip(names, own, strict=True)
         ]
-        self._insert("names", {"id": range(len(names)), "url": names, "is_own": own, "is_in_scope": in_scope})
+        self.insert("names", {"id": range(len(names)), "url": names, "is_own": own, "is_in_scope": in_scope})
 
     def _load_links(self) -> None:
         page_ids = dict(self.execute("SELECT row_id, id FROM read_pages ORDER BY row_id"))
@@ -206,7 +206,7 @@ class Tables:
     def _insert_rows(self, table: str, rows: Sequence[Mapping[str, Any]]) -> None:
         self._append(table, pa.Table.from_pylist(rows, self._schema(table)))
 
-    def _insert(self, table: str, columns: Mapping[str, Any]) -> None:
+    def insert(self, table: str, columns: Mapping[str, Any]) -> None:
         self._append(table, pa.table(columns, schema=self._schema(table)))
 
     def _append(self, table: str, part: pa.Table, query: str = "FROM part") -> None:
