@@ -16,6 +16,7 @@ from sqlalchemy import insert, update
 from lexicon_pipelines.audit.report import write_report
 from lexicon_pipelines.audit.results import load_audit
 from lexicon_pipelines.audit.running import run_audit
+from lexicon_pipelines.base.process import tune_gc
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.config.plan import CrawlOptions
@@ -123,6 +124,7 @@ def store_site(home, pages):
 
 
 def measure(name, home, crawl):
+    tune_gc()  # as the command does
     report = home / "report.html"
     with Database.open(Environment(home)) as database, report.open("wb") as stream:
         database.write(lambda connection: connection.execute(update(AuditRow).values(crawl_id=0)))  # an earlier one's

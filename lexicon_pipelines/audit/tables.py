@@ -2,18 +2,16 @@
 
 import tempfile
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import duckdb
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lexicon_pipelines.audit import views
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.errors import OutputError
-from lexicon_pipelines.base.session_ids import may_have_session_id, without_possible_ids, without_session_id
 from lexicon_pipelines.extract import link_table
 from lexicon_pipelines.net.addresses import SiteHosts
 from lexicon_pipelines.sources.filters import Filters, is_in_sections
@@ -29,7 +27,7 @@ _SETTINGS = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
 }
-_PAGES_AT_ONCE = 200
+_PAGES_AT_ONCE = 500
 _ROWS_AT_ONCE = 50_000
 _ANCHORS = pa.schema({"page": pa.int32(), "names": pa.list_(pa.string())})
 
@@ -64,13 +62,7 @@ class UrlIds:
         return number
 
     def find(self, url: str) -> int | None:
-        number = self._ids.get(urls.identity(url))
-        if number is None and may_have_session_id(url):
-            stable = (
-                self._ids.get(urls.identity(without(url))) for without in (without_session_id, without_possible_ids)
-            )
-            return next((each for each in stable if each is not None), None)
-        return number
+        return self._ids.get(urls.identity(url))
 
 
 class Tables:
@@ -112,7 +104,9 @@ class Tables:
         self.insert("depths", {"id": list(depths), "depth": list(depths.values())})
 
     def _read(self, query: Any, *arguments: object) -> list[dict[str, Any]]:
-        return [row._asdict() for row in self._database.read(query, self._crawl, *arguments)]
+        rows = self._database.read(query, self._crawl, *arguments)
+        names = rows[0]._fields if rows else ()
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
     def _with_ids(self, rows: list[dict[str, Any]], **more: object) -> list[dict[str, Any]]:
         for row in rows:
@@ -135,9 +129,7 @@ class Tables:
 
     def _load_previous(self, findings: pa.Table) -> None:
         def ids_of(column: str) -> pa.Array:
-            distinct = pc.unique(findings[column])
-            numbers = [self._ids.add(url and url.partition("#")[0]) for url in distinct.to_pylist()]
-            return pa.array(numbers, pa.int32()).take(pc.index_in(findings[column], distinct))
+            return _numbered(findings[column].combine_chunks(), lambda url: self._ids.add(url.partition("#")[0]))
 
         columns = {name: findings[name] for name in findings.column_names}
         self.insert("previous", columns | {"page": ids_of("url"), "related": ids_of("related_url")})
@@ -173,8 +165,7 @@ class Tables:
             for name, values in zip(links, ([page] * len(columns[0]), *columns), strict=True):
                 links[name] += values
         self.link_count += len(links["page"])
-        numbers = {url: self._ids.find(url) for url in set(links["target"])}
-        links["target"] = [numbers[url] for url in links["target"]]
+        links["target"] = _numbered(pa.array(links["target"], pa.string()), self._ids.find)
         self._append("links", pa.table(links, schema=self._schema("links")), "FROM part WHERE target IS NOT NULL")
 
     def _depths(self) -> dict[int, int]:
@@ -216,3 +207,8 @@ class Tables:
 
     def _schema(self, table: str) -> pa.Schema:
         return self._connection.table(table).limit(0).to_arrow_table().schema
+
+
+def _numbered(addresses: pa.Array, number_of: Callable[[str], int | None]) -> pa.Array:
+    encoded = addresses.dictionary_encode()
+    return pa.array(map(number_of, encoded.dictionary.to_pylist()), pa.int32()).take(encoded.indices)
