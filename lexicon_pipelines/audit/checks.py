@@ -51,14 +51,14 @@ _TARGET_IS_SEEN = f"page.is_known AND (related.is_known OR {_IS_UNLINKED})"
 
 
 def _links(kind: str, condition: str, detail: str) -> Query:
-    """Find the pages that refer to a URL which meets the condition."""
+    """Find the pages that refer to a URL which meets the condition. An aggregate of text could not spill to disk."""
     return Query(
         f"""SELECT page.url, target.url, {detail} || link_text(text)
-        FROM (
-            SELECT page, target, min(text) AS text FROM links
-            WHERE kind = '{kind}' AND target IN (SELECT id FROM urls WHERE {condition}) GROUP BY ALL
-        ) AS link
-        JOIN urls AS page ON page.id = link.page JOIN urls AS target ON target.id = link.target""",
+        FROM links JOIN urls AS page ON page.id = links.page JOIN urls AS target ON target.id = links.target
+        WHERE links.rowid IN (
+            SELECT min(rowid) FROM links
+            WHERE kind = '{kind}' AND target IN (SELECT id FROM urls WHERE {condition}) GROUP BY page, target
+        )""",
         _STATUS_IS_SEEN,
     )
 
@@ -292,10 +292,12 @@ CHECKS = [
                 ANTI JOIN anchors ON anchors.page = pages.id AND anchors.name = anchor_key(fragment)
                 WHERE pages.has_anchors AND names_an_element(fragment)
             )
-            SELECT page.url, target.url || '#' || fragment, 'no element has this id' || link_text(min(text))
-            FROM links SEMI JOIN missing USING (target, fragment)
-            JOIN urls AS page ON page.id = links.page JOIN urls AS target ON target.id = links.target
-            WHERE kind = 'a' GROUP BY page.url, target.url, fragment""",
+            SELECT page.url, target.url || '#' || fragment, 'no element has this id' || link_text(text)
+            FROM links JOIN urls AS page ON page.id = links.page JOIN urls AS target ON target.id = links.target
+            WHERE links.rowid IN (
+                SELECT min(links.rowid) FROM links SEMI JOIN missing USING (target, fragment)
+                WHERE kind = 'a' GROUP BY page, target, fragment
+            )""",
             _TARGET_IS_SEEN,
         ),
         related="Target",

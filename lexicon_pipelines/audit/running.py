@@ -183,6 +183,7 @@ def _compare(tables: Tables, check: Check, audited_at: datetime, *, has_run: boo
         audited_at.replace(tzinfo=None),
     )
     tables.execute("DELETE FROM findings WHERE is_new AND state = 'fixed'")  # found earlier in this same audit
+    tables.execute("DROP TABLE found")
 
 
 def _ignore(tables: Tables, rules: Sequence[Ignored], plan: Plan) -> int:

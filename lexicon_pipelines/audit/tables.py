@@ -20,7 +20,7 @@ from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.database import Database
 
 _SETTINGS = {
-    "memory_limit": "400MB",
+    "memory_limit": "300MB",
     "threads": 2,  # each needs memory of its own
     "preserve_insertion_order": False,
     "autoinstall_known_extensions": False,
