@@ -8,7 +8,6 @@ import re
 import zlib
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, partial
-from itertools import islice
 from typing import Any, NamedTuple
 
 import deflate
@@ -32,7 +31,7 @@ _KEPT = "|".join(
     f"{name}(?({group})(?!)|{_KEPT_VALUE})" for group, name in enumerate(("href", "src", "rel", "alt", "hreflang"), 3)
 )
 _ATTRIBUTES = rf"(?:[\s/]*+(?:{_KEPT}|[^\s/>][^\s/=>]*+(?:{_VALUE})?+)){{0,{MAX_ATTRIBUTES}}}[^>]*+>?"
-_CONTENT = r"(?=([^<]*+(?:<(?!/?a[\s>])[^<]*+){0,100}+))"  # only looked at, since it may have an image in it
+_CONTENT = r"(?=([^<]*+(?:<(?!/?a[\s/>])[^<]*+){0,100}+))"  # only looked at, since it may have an image in it
 _NOT_SHOWN = "|".join(rf"{name}[\s>]{raw_text(name)}" for name in ("script", "style", "template", "textarea", "title"))
 _IN_AN_ATTRIBUTE = r"""(?<=="<)[^"]*+|(?<=='<)[^']*+"""
 _SCANNER = re.compile(
@@ -71,15 +70,18 @@ Row = tuple[str, str | None, str, str | None, str | None, str | None, bool]  # a
 
 def find_links(page: Page) -> list[Row]:
     """Return the page's links to http and https URLs, in its order and each once."""
-    tags = {}
-    for tag, is_a, href, src, rel, alt, language, content in _SCANNER.findall(page.utf8.replace(b"\0", b"")):
+    tags: dict[tuple[bytes, str, bytes, bytes, bytes], None] = {}
+    for match in _SCANNER.finditer(page.utf8.replace(b"\0", b"")):
+        if len(tags) == MAX_MATCHES:
+            break
+        tag, is_a, href, src, rel, alt, language, content = match.groups(b"")
         if is_a:
             tags[href, "a", content, rel, language] = None
-        elif kind := _kind(tag.lower(), rel, language):
+        elif tag and (kind := _kind(tag.lower(), rel, language)):
             tags[src if kind == "img" else href, kind, alt.replace(b"<", b"&lt;"), rel, language] = None
     if not tags:
         return []
-    hrefs, kinds, contents, rels, languages = zip(*islice(tags, MAX_MATCHES), strict=True)
+    hrefs, kinds, contents, rels, languages = zip(*tags, strict=True)
     targets = _targets(page, dict.fromkeys(hrefs))
     texts = _texts(contents)
     words = {value: tidy(decoded(value))[:MAX_TEXT_CHARS] or None for value in {*rels, *languages}}

@@ -99,6 +99,10 @@ def test_a_links_text_is_one_short_clean_line(content, text):
     assert [link.text for link in links(f'<a href="/a">{content}</a><a href="/b">Next</a>')] == [text, "Next"]
 
 
+def test_a_links_text_ends_at_the_next_link():
+    assert [link.text for link in links("<a href=/a>One<a/href=/b>Two")] == ["One", "Two"]
+
+
 def test_a_page_in_another_encoding():
     page = Page('<meta charset="windows-1252"><a href="/é?q=é">Café</a>'.encode("cp1252"), URL)
     assert [(row[0], row[3]) for row in find_links(page)] == [(f"{SITE}/%C3%A9?q=%E9", "Café")]
