@@ -115,7 +115,8 @@ def test_a_304_keeps_a_pages_findings_and_does_not_show_it_to_be_quick(auditor, 
     auditor.check_again_after(update(PageRow).where(PageRow.url == site.url("/a")).values(response_ms=9000))
     summary = auditor.run().summary
     assert any("if-none-match" in request.headers for request in site.requests)
-    assert (summary.counts["broken_link"], summary.counts["slow_page"]) == (Counts(total=1), Counts())
+    assert summary.counts["broken_link"] == Counts(total=1)
+    assert "/a" not in auditor.paths("slow_page", fixed=True)
     assert summary.statuses == {"200": 2, "404": 1}
 
 
