@@ -57,6 +57,8 @@ def measure(browser, file, footer_links):
         writing = seconds(partial(write_report, [audit], stream))
     tab = browser.new_page()
     tab.set_default_timeout(120_000)
+    tab.set_content("<p>The browser's own start is not the report's.</p>")
+    tab.screenshot()
     section = tab.locator("[data-check=broken_link]")
 
     def open_report():

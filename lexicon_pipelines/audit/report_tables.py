@@ -6,7 +6,7 @@ import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import groupby, islice
+from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -24,11 +24,9 @@ _REMEMBERED_TEXTS = 500_000  # bounds the memory; a text that has been forgotten
 
 
 class Finding(NamedTuple):
-    check: str
     url: str
     related_url: str | None
     detail: str | None
-    is_new: bool
 
 
 @dataclass(frozen=True)
@@ -39,57 +37,64 @@ class Entry:
     count: int
     new: int
 
+    def __add__(self, rest: "Entry") -> "Entry":
+        return Entry((self.findings + rest.findings)[:FIRST_PAGES], self.count + rest.count, self.new + rest.new)
+
 
 @dataclass
 class Preview:
     """Holds what a table shows before anyone searches or sorts it, which is also what is printed."""
 
     check: Check
-    first: list[Entry] = field(default_factory=list)
     entries: int = 0
     findings: int = 0
     has_related: bool = False
     has_details: bool = False
+    _candidates: list[Entry] = field(default_factory=list)  # the last of them may go on in the next block
 
-    def tally(self, entry: Entry) -> Entry:
-        self.entries += 1
-        self.findings += entry.count
-        self.has_related |= bool(entry.findings[0].related_url)
-        self.has_details |= bool(entry.findings[0].detail)
-        return entry
+    @property
+    def first(self) -> list[Entry]:
+        return _largest(self._candidates)
+
+    def add(self, block: pa.RecordBatch, new_at: datetime | None) -> None:
+        entries, (head, *others) = _candidates(block, self.check, new_at)
+        self.entries += entries
+        self.findings += len(block)
+        self.has_related |= block["related_url"].null_count < len(block)
+        self.has_details |= block["detail"].null_count < len(block)
+        earlier = self._candidates
+        if self.check.is_grouped and earlier and earlier[-1].findings[0].related_url == head.findings[0].related_url:
+            head = earlier.pop() + head
+            self.entries -= 1
+        *complete, last = *earlier, head, *others
+        self._candidates = [*_largest(complete), last]
 
 
 def previews(parts: Iterable[pa.Table], new_at: datetime | None) -> list[Preview]:
     """Return one for each check that has findings. The script puts entries in the same order."""
-    checks, found = {check.name: check for check in CHECKS}, []
-    for name, findings in groupby(_findings(parts, new_at), attrgetter("check")):
-        preview = Preview(checks[name])
-        entries = map(preview.tally, _entries(preview.check, findings))
-        preview.first = heapq.nlargest(FIRST_ENTRIES, entries, key=attrgetter("count", "new"))
-        found.append(preview)
-    return found
-
-
-def _findings(parts: Iterable[pa.Table], new_at: datetime | None) -> Iterator[Finding]:
+    tables = {check.name: Preview(check) for check in CHECKS}
     for block in _blocks(parts):
-        is_new = pc.equal(block["first_seen_at"], new_at) if new_at else pa.repeat(False, len(block))
-        columns = (block["check"], block["url"], block["related_url"], block["detail"], is_new)
-        # Through NumPy, since that is several times as quick as `to_pylist`.
-        values = (column.to_numpy(zero_copy_only=False).tolist() for column in columns)
-        yield from map(Finding._make, zip(*values, strict=True))
+        tables[block["check"][0].as_py()].add(block, new_at)
+    return [table for table in tables.values() if table.findings]
 
 
-def _entries(check: Check, findings: Iterator[Finding]) -> Iterator[Entry]:
-    if not check.is_grouped:
-        yield from (Entry([finding], 1, finding.is_new) for finding in findings)
-        return
-    for _, group in groupby(findings, attrgetter("related_url")):
-        first, count, new = [], 0, 0
-        for finding in group:
-            if count < FIRST_PAGES:
-                first.append(finding)
-            count, new = count + 1, new + finding.is_new
-        yield Entry(first, count, new)
+def _largest(entries: list[Entry]) -> list[Entry]:
+    return heapq.nlargest(FIRST_ENTRIES, entries, key=attrgetter("count", "new"))
+
+
+def _candidates(block: pa.RecordBatch, check: Check, new_at: datetime | None) -> tuple[int, list[Entry]]:
+    """Return how many entries the block has, and those that may be shown: the largest, and those that its ends cut."""
+    causes = block["related_url"] if check.is_grouped else np.arange(len(block))
+    ends = pc.run_end_encode(causes).run_ends.to_numpy()
+    counts = np.diff(ends, prepend=0)
+    starts = ends - counts
+    is_new = np.asarray(pc.equal(block["first_seen_at"], new_at)) if new_at else np.zeros(len(block))
+    new = np.add.reduceat(is_new.astype(int), starts)
+    entries = []
+    for each in sorted({0, *np.lexsort((-new, -counts))[:FIRST_ENTRIES], len(ends) - 1}):
+        rows = block.select(Finding._fields).slice(starts[each], min(counts[each], FIRST_PAGES)).to_pylist()
+        entries.append(Entry([Finding(**row) for row in rows], int(counts[each]), int(new[each])))
+    return len(ends), entries
 
 
 def _blocks(parts: Iterable[pa.Table]) -> Iterator[pa.RecordBatch]:
@@ -118,7 +123,8 @@ def packed(tables: dict[str, Iterable[pa.Table]]) -> Iterator[tuple[str, str]]:
             known, columns = len(positions), []
             for name in ("url", "related_url", "detail", "first_seen_at"):
                 encoded = block[name].dictionary_encode(null_encoding="encode")
-                distinct = [positions.setdefault(each, len(positions)) for each in encoded.dictionary.to_pylist()]
+                texts = np.asarray(encoded.dictionary).tolist()  # much quicker than `to_pylist`
+                distinct = [positions.setdefault(text, len(positions)) for text in texts]
                 columns.append(np.diff(forgotten + np.take(distinct, encoded.indices), prepend=0))
             if added := [text or "" for text in islice(positions, known, None)]:
                 yield "texts", _pack(added)
@@ -126,5 +132,5 @@ def packed(tables: dict[str, Iterable[pa.Table]]) -> Iterator[tuple[str, str]]:
 
 
 def _pack(value: object) -> str:
-    text = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
-    return base64.b64encode(gzip.compress(text, compresslevel=6, mtime=0)).decode()
+    text = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NAIVE_UTC)
+    return base64.b64encode(gzip.compress(text, compresslevel=4, mtime=0)).decode()
