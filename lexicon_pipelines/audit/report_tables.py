@@ -66,7 +66,7 @@ class Preview:
         if self.check.is_grouped and earlier and earlier[-1].findings[0].related_url == head.findings[0].related_url:
             head = earlier.pop() + head
             self.entries -= 1
-        *complete, last = *earlier, head, *others
+        *complete, last = [*earlier, head, *others]
         self._candidates = [*_largest(complete), last]
 
 
