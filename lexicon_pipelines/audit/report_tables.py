@@ -66,8 +66,8 @@ class Preview:
         if self.check.is_grouped and earlier and earlier[-1].findings[0].related_url == head.findings[0].related_url:
             head = earlier.pop() + head
             self.entries -= 1
-        *complete, last = [*earlier, head, *others]
-        self._candidates = [*_largest(complete), last]
+        candidates = [*earlier, head, *others]
+        self._candidates = _largest(candidates[:-1]) + candidates[-1:]
 
 
 def previews(parts: Iterable[pa.Table], new_at: datetime | None) -> list[Preview]:

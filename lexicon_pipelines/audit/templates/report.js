@@ -54,6 +54,13 @@ function link(url, origin) {
 // The quotes keep a spreadsheet that splits at semicolons from starting a cell inside of the text.
 const csvCell = (text) => `"${FORMULA.test(text) ? "'" : ""}${text.replaceAll('"', '""')}"`;
 
+// A browser that has no room for a blob says so only when it is read. Waiting also lets it move earlier ones to disk.
+async function stored(lines) {
+  const blob = new Blob([lines.join("")]);
+  await blob.slice(-1).arrayBuffer();
+  return blob;
+}
+
 function saveCsv(name, pieces) {
   const heading = `\ufeff${["check", "severity", ...COLUMNS].join()}\r\n`; // by that mark, Excel knows UTF-8
   const href = URL.createObjectURL(new Blob([heading, ...pieces], { type: "text/csv" }));
@@ -78,8 +85,12 @@ class Site {
   }
 
   async saveAll(tables) {
-    await Promise.all(tables.map((table) => table.load()));
-    saveCsv(`${this.key}-findings`, tables.flatMap((table) => table.csv(table.url.keys())));
+    const pieces = [];
+    for (const table of tables) {
+      await table.load();
+      pieces.push(...(await table.csv(table.url.keys())));
+    }
+    saveCsv(`${this.key}-findings`, pieces);
   }
 }
 
@@ -254,17 +265,17 @@ class Table {
 
   async save() {
     const findings = (await this.select()).flatMap((entry) => entry.findings);
-    saveCsv(`${this.site.key}-${this.check}${this.state === "fixed" ? "-fixed" : ""}`, this.csv(findings));
+    saveCsv(`${this.site.key}-${this.check}${this.state === "fixed" ? "-fixed" : ""}`, await this.csv(findings));
   }
 
-  csv(findings) {
+  async csv(findings) {
     const start = `${csvCell(this.check)},${csvCell(this.severity)}`;
     const [pieces, lines] = [[], []];
     for (const finding of findings) {
       lines.push(`${start},${COLUMNS.map((column) => csvCell(this.text(column, finding))).join()}\r\n`);
-      if (lines.length === CSV_LINES_AT_ONCE) pieces.push(new Blob([lines.splice(0).join("")]));
+      if (lines.length === CSV_LINES_AT_ONCE) pieces.push(await stored(lines.splice(0)));
     }
-    return [...pieces, lines.join("")];
+    return [...pieces, await stored(lines)];
   }
 }
 
