@@ -82,9 +82,10 @@ def measure(browser, file, footer_links):
     sorting = seconds(partial(use, section.get_by_role("button", name="Found on").click))
     print(
         f"{findings:,} findings: {file.stat().st_size / 1e6:.1f} MB, written in {writing:.1f} s, opens in"
-        f" {opening:.2f} s; first search {first:.2f} s, next {second:.2f} s, sort {sorting:.2f} s,"
-        f" CSV of all {seconds(save):.1f} s"
+        f" {opening:.2f} s; first search {first:.2f} s, next {second:.2f} s, sort {sorting:.2f} s"
     )
+    if findings < 1_000_000:  # Chromium may have no room for the CSV of five million, and the report then says so
+        print(f"  the CSV of them all takes {seconds(save):.1f} s")
     tab.close()
 
 

@@ -10,7 +10,7 @@ const FORMULA = /^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])/;
 
 const collator = new Intl.Collator("en", { numeric: true });
 const number = (value) => value.toLocaleString("en");
-const failure = (error) => `This browser could not read the findings: ${error.message}`;
+const failure = (error) => `This browser could not do that: ${error.message}`;
 
 function once(make) {
   let made;
@@ -57,7 +57,9 @@ const csvCell = (text) => `"${FORMULA.test(text) ? "'" : ""}${text.replaceAll('"
 // A browser that has no room for a blob says so only when it is read. Waiting also lets it move earlier ones to disk.
 async function stored(lines) {
   const blob = new Blob([lines.join("")]);
-  await blob.slice(-1).arrayBuffer();
+  await blob.slice(-1).arrayBuffer().catch(() => {
+    throw new Error("it has no room for so large a CSV. Save one check at a time, or narrow it with a search.");
+  });
   return blob;
 }
 
