@@ -74,7 +74,7 @@ def _opening(name: str, *, any_case: bool = True) -> str:
     return f"{name[2:]}(?<={name})"
 
 
-def raw_text(name: str) -> str:
+def _raw_text(name: str) -> str:
     """Return a pattern for the content of an element that only its own end tag can end."""
     return rf"[^<]*+(?:<(?!/(?i:{name}))[^<]*+)*+"
 
@@ -87,21 +87,20 @@ def _subtree(name: str, *, may_nest: bool = False) -> str:
 
 
 _ATTRIBUTES = r"""\s(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?|))*+"""
-COMMENT = r"(?:-?>|[^-]*+(?:-(?!-!?>)[^-]*+)*+(?:--!?>)?)"  # after its opening
 _END_TAG = r"(?:<[^>]*+>?)?"
 # What follows the name of each tag that the scan removes. The groups are what is kept of it.
 _IN_ANY_CASE = {
     # A name in microdata means something only in its context, so it stays in the body.
     "meta": rf'(?! itemprop="name")({_USUAL_META}|{_ATTRIBUTES})>?',
     "link": rf"(?=\s)(?:(?=[^>]*nonical|[^>]*NONICAL)({_ATTRIBUTES})|[^>]*+)>?",
-    "script": rf"(?=[\s>])([^>]*+)>?({raw_text('script')}){_END_TAG}",
-    "style": rf"[\s>]{raw_text('style')}{_END_TAG}",
-    "title": rf"(?=[\s>])[^>]*+>?({raw_text('title')}){_END_TAG}",
+    "script": rf"(?=[\s>])([^>]*+)>?({_raw_text('script')}){_END_TAG}",
+    "style": rf"[\s>]{_raw_text('style')}{_END_TAG}",
+    "title": rf"(?=[\s>])[^>]*+>?({_raw_text('title')}){_END_TAG}",
     "html": rf"({_ATTRIBUTES})>?",
 }
 _IN_LOWER_CASE = {
     "img": r"\s[^>]*+>?",
-    "!--": COMMENT,
+    "!--": r"(?:-?>|[^-]*+(?:-(?!-!?>)[^-]*+)*+(?:--!?>)?)",
     "source": r"\s[^>]*+>?",
     "svg": _subtree("svg", may_nest=True),
     "nav": _subtree("nav"),

@@ -37,12 +37,8 @@ def tidy(text: str) -> str:
 
 def from_html(text: bytes) -> str:
     """Decode and tidy the text between two tags."""
-    return tidy(unescaped(text[: 4 * MAX_VALUE_CHARS]))
-
-
-def unescaped(text: bytes) -> str:
-    decoded = text.decode("utf-8", "replace")
-    return html.unescape(_HUGE_NUMBER.sub("\ufffd", decoded)) if "&" in decoded else decoded
+    decoded = text[: 4 * MAX_VALUE_CHARS].decode("utf-8", "replace")
+    return tidy(html.unescape(_HUGE_NUMBER.sub("\ufffd", decoded)) if "&" in decoded else decoded)
 
 
 def plain(text: str) -> str:

@@ -91,12 +91,17 @@ def test_the_short_cut_for_plain_references_agrees_with_the_url_parser(start, pi
         ("\n  <b>B</b>ees &amp;\twax<br>now&#0;", "Bees & wax now\ufffd"),
         ('<svg><style>.a{}</style><path d="M0 > 1"/></svg><h3>One</h3><p>Two<!-- <i> --></p>', "One Two"),
         ("1 < 2\0\x07\xad", "1 < 2"),
-        ('<span title="never closed', None),
+        ("<svg><script><![CDATA[ go() ]]></script></svg>", None),
+        ("<!DOCTYPE svg><?xml version='1.0'?>Logo", "Logo"),
         ("long " * 100, "long " * 39 + "long"),
     ],
 )
 def test_a_links_text_is_one_short_clean_line(content, text):
     assert [link.text for link in links(f'<a href="/a">{content}</a><a href="/b">Next</a>')] == [text, "Next"]
+
+
+def test_an_empty_rel_is_null():
+    assert [(link.rel, link.hreflang) for link in links('<a href=/a rel="" hreflang=" ">')] == [(None, None)]
 
 
 def test_a_links_text_ends_at_the_next_link():
