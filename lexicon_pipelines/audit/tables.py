@@ -19,7 +19,7 @@ from lexicon_pipelines.store import audit_inputs, audits, sites
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.database import Database
 
-_SETTINGS = {
+_SETTINGS: dict[str, Any] = {
     "memory_limit": "300MB",
     "threads": 2,  # each needs memory of its own
     "preserve_insertion_order": False,
