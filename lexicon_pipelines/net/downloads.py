@@ -140,15 +140,40 @@ PAGE = BodyOptions(MAX_PAGE_BYTES, accept="text/html,application/xhtml+xml,*/*;q
 PAGE_OR_PDF = replace(PAGE, wants=may_be_html_or_pdf)
 
 
+class _Stopwatch:
+    """Times a request in laps, and cuts a late one short: a stall of this process is not the server's doing."""
+
+    _LAP_SECONDS = 0.1
+
+    def __init__(self) -> None:
+        self._counted = 0.0
+        self._start_lap()
+
+    @property
+    def seconds(self) -> float:
+        return self._counted + min(time.perf_counter() - self._lap_started, 2 * self._LAP_SECONDS)
+
+    def stop(self) -> None:
+        self._timer.cancel()
+
+    def _start_lap(self) -> None:
+        self._lap_started = time.perf_counter()
+        self._timer = asyncio.get_running_loop().call_later(self._LAP_SECONDS, self._end_lap)
+
+    def _end_lap(self) -> None:
+        self._counted = self.seconds
+        self._start_lap()
+
+
 async def exchange(
     transport: Transport, request: Request, url: str, body_options: BodyOptions, seconds: float
 ) -> Download:
     """Send the request. Only the body of a 2xx response is read, unless the options ask for those of errors."""
-    started = time.perf_counter()
+    stopwatch = _Stopwatch()
     response = None
 
     def timed(response: Response) -> Response:
-        return Response(url, response.status, response.headers, 1000 * (time.perf_counter() - started))
+        return Response(url, response.status, response.headers, 1000 * stopwatch.seconds)
 
     try:
         async with asyncio.timeout(seconds):
@@ -165,6 +190,8 @@ async def exchange(
     except FetchError as error:
         error.response = response and timed(response)
         raise
+    finally:
+        stopwatch.stop()
 
 
 def without_secrets(download: Download, secrets: Secrets) -> Download:

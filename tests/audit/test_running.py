@@ -116,7 +116,7 @@ def test_a_304_keeps_a_pages_findings_and_does_not_show_it_to_be_quick(auditor, 
     summary = auditor.run().summary
     assert any("if-none-match" in request.headers for request in site.requests)
     assert summary.counts["broken_link"] == Counts(total=1)
-    assert "/a" not in auditor.paths("slow_page", fixed=True)
+    assert auditor.rows(fixed=True) == []
     assert summary.statuses == {"200": 2, "404": 1}
 
 

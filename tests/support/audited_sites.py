@@ -67,10 +67,9 @@ class Auditor:
         self.summary = run_audit(self.database, self.database.read(crawls.get, crawl_id), [])
 
     def rows(self, check=None, fixed=False):
-        """Those of one check, or of all but `slow_page`, which a busy machine can cause."""
         audit = self.database.read(load_audit, self._site_id)
         rows = [row for part in (audit.fixed if fixed else audit.findings)() for row in part.to_pylist()]
-        return [row for row in rows if (row["check"] == check if check else row["check"] != "slow_page")]
+        return [row for row in rows if check in (None, row["check"])]
 
     def found(self, check, column="related_url", fixed=False):
         """Each finding's path and its value in the column, in order."""
