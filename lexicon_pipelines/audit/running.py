@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
-from lexicon_pipelines.audit.checks import CHECKS, SLOW_MS, Check, Need
+from lexicon_pipelines.audit.checks import CHECKS, SLOW_MS, Check, Need, Severity
 from lexicon_pipelines.audit.results import Counts, Summary
 from lexicon_pipelines.audit.tables import Tables, open_tables
 from lexicon_pipelines.base import urls
+from lexicon_pipelines.base.errors import SiteError
 from lexicon_pipelines.config.audit import Ignored
 from lexicon_pipelines.config.plan import Plan
 from lexicon_pipelines.config.untrusted import search_in_linear_time
@@ -49,6 +50,7 @@ def run_audit(
         summary.gaps = [*cut_short, *unchecked, *_unclear_answers(tables)]
         _add_figures(tables, summary)
         parts = list(_run_checks(tables, crawl.plan, unmet, summary))
+    _raise_if_nothing_was_read(summary)
     database.write(audits.replace, crawl.site_id, crawl.id, summary.model_dump(mode="json"), parts)
     return summary
 
@@ -73,6 +75,14 @@ def _begin(connection: Connection, crawl: CrawlRecord) -> tuple[Summary, list[by
             summary.audited_at, summary.previous_audit_at = last.audited_at, last.previous_audit_at
             states.append(FindingState.FIXED)
     return summary, [part for state in states for part in audits.packed_parts(connection, crawl.site_id, state)]
+
+
+def _raise_if_nothing_was_read(summary: Summary) -> None:
+    """A site behind a password is not a clean one. Pages that are all broken are findings, though."""
+    is_read = summary.links or any(status.startswith("2") for status in summary.statuses)
+    if summary.pages and not is_read and not summary.sum_of(Severity.ERROR).total:
+        answers = ", ".join(f"{count:,} × {status}" for status, count in summary.statuses.items())
+        raise SiteError(f"no page could be read, so nothing was checked ({answers})", retryable=False)
 
 
 def _unmet_needs(tables: Tables, crawl: CrawlRecord, cut_short: Sequence[str]) -> dict[Need, str]:

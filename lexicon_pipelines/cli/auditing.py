@@ -34,7 +34,7 @@ def audit_and_report(
     failing = failing_checks(fail_on)
     file = None if report is None else report_file(report)
     crawled = crawl_sites(config, environment)
-    audits = list(_telling_audits(crawled))
+    audits = [result.audit for result in crawled.results if result.audit]
     _add_findings(crawled, audits)
 
     lines = list(summary_lines(audits))
@@ -85,19 +85,6 @@ def report_file(name: str) -> Location:
     except OutputError as error:
         raise ConfigError(f"--report: {error}") from None
     return file
-
-
-def _telling_audits(crawled: Crawled) -> Iterator[Summary]:
-    """Yield the sites' audits, but fail one that could read nothing: a site behind a password is not a clean one."""
-    for audit in (result.audit for result in crawled.results if result.audit):
-        is_read = audit.links or any(status.startswith("2") for status in audit.statuses)
-        if is_read or not audit.pages or audit.sum_of(Severity.ERROR).total:
-            yield audit
-            continue
-        answers = ", ".join(f"{count:,} × {status}" for status, count in audit.statuses.items())
-        error = f"no page could be read, so nothing was checked ({answers})"
-        crawled.summary["sites"][audit.key].update(status="failed", error=error)
-        _fail(crawled)
 
 
 def _fail(crawled: Crawled) -> None:

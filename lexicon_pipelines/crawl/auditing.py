@@ -80,9 +80,11 @@ def goes_on(connection: Connection, last: CrawlRecord, plan: Plan) -> bool:
         return False
     if last.outcome is None:  # the same command resumes it as it does any crawl, with what is left of its budget
         return last.plan.fingerprint != plan.fingerprint
+    if _is_over(steps.of_crawl(connection, last.id), targets.STEP):
+        return False
     if last.outcome is Outcome.FAILED:  # one that has failed at its start page has to ask for that again
         return crawls.has_read_a_page(connection, last)
-    return last.outcome is Outcome.COMPLETED and not _is_over(steps.of_crawl(connection, last.id), targets.STEP)
+    return last.outcome is Outcome.COMPLETED
 
 
 def resume(connection: Connection, last: CrawlRecord, plan: Plan) -> CrawlRecord:
