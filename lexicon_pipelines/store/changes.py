@@ -31,6 +31,7 @@ COMPARED = select(
     *(PageRow.status, PageRow.listed, PageRow.unlisted_in, PageRow.is_new, IS_MISSING.label("is_missing")),
     *(PageRow.rules_digest, PageRow.extracted_by, PageRow.added_columns, PageRow.text_digest, PageRow.products_digest),
     *(getattr(PageRow, name) for name in EXTRACTED_COLUMNS),
+    PageRow.only_in_audits,
 )
 _TEXTS = select(TextRow.page_id, TextRow.text).where(TextRow.page_id.in_(MANY))
 _PRODUCTS = select(ProductRow).where(ProductRow.page_id.in_(MANY)).order_by(ProductRow.page_id, ProductRow.position)
@@ -123,6 +124,8 @@ def _history_rows(
 def _may_have_history(update: PageUpdate, changed: dict[str, Change]) -> bool:
     """Rule out most pages cheaply: those of a first crawl, and those that are as they were."""
     stored, values = update.before._mapping, update.values
+    if stored["only_in_audits"]:
+        return False
     if "unlisted_in" in values:
         return True
     if stored["rules_digest"] is None:

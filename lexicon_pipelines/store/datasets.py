@@ -39,6 +39,7 @@ _TEXT_BYTES_IN_A_PART = 4 * MEGABYTE
 _ROWS_IN_A_PART = 20_000  # of a packed table
 _LARGEST_ID = 2**63 - 1
 _IN_SEGMENT = (PageRow.site_id == SITE, PageRow.segment == SEGMENT)
+_IS_CURRENT = (~IS_GONE, ~PageRow.only_in_audits)  # no crawl keeps fresh what only an audit has found
 _TEXT_SIZES = select(PageRow.id, PageRow.text_bytes).where(*_IN_SEGMENT, PageRow.text_bytes > 0).order_by(PageRow.id)
 _LINK_COUNTS = select(PageRow.id, PageLinksRow.rows).join(PageLinksRow).where(*_IN_SEGMENT).order_by(PageRow.id)
 _TEXT, _MARKDOWN = (
@@ -193,7 +194,7 @@ CHUNKS = Dataset(
         ]
     ),
     ChunkRow,
-    where=(~IS_GONE,),
+    where=_IS_CURRENT,
 )
 PRODUCTS = Dataset(
     "products",
@@ -206,7 +207,7 @@ PRODUCTS = Dataset(
         ]
     ),
     ProductRow,
-    where=(~IS_GONE,),
+    where=_IS_CURRENT,
 )
 CHANGES = Dataset(
     "changes",

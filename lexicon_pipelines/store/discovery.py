@@ -129,7 +129,7 @@ def save_entries(
             best[digest] = entry
     known = connection.execute(_KNOWN, {"site": crawl.site_id, "many": list(best)}).all()
 
-    _adopt(connection, crawl, known)
+    _adopt(connection, crawl, known, lambda digest: bool(is_new and is_new(best[digest])), moment)
 
     unchanged_ids, updates = [], []
     for row in known:
@@ -161,7 +161,7 @@ def save_links(
     of_these = (PageRow.site_id == crawl.site_id, PageRow.url_hash.in_(urls_by_hash))
     known = connection.execute(_KNOWN, {"site": crawl.site_id, "many": list(urls_by_hash)}).all()
     linked = {"only_in_feeds": True, "only_in_links": True}
-    _adopt(connection, crawl, known)
+    _adopt(connection, crawl, known, added.__contains__, moment)
     # An audit brings a page back only where the site's own crawl would.
     relists = not crawl.plan.options.audit or crawl.plan.settings.follow_links
     updates = [PageUpdate(row, {"listed": True, **linked}) for row in known if relists and not row.listed]
@@ -210,10 +210,19 @@ def finish_discovery(connection: Connection, crawl: CrawlRecord, process_id: str
     crawls.advance(connection, crawl.id, Phase.DISCOVERED, scope=crawls.SCOPE_FORMAT.dump(scope))
 
 
-def _adopt(connection: Connection, crawl: CrawlRecord, found: Iterable[Any]) -> None:
-    """Rows that an audit has made become the site's own once another crawl finds them."""
-    if not crawl.plan.options.audit and (ids := [row.id for row in found if row.only_in_audits]):
-        connection.execute(_UPDATE_BY_IDS, {"many": ids, "only_in_audits": False})
+def _adopt(
+    connection: Connection, crawl: CrawlRecord, found: Iterable[Any], is_new: Callable[[bytes], bool], moment: datetime
+) -> None:
+    """Make an audit's rows the site's own. A page that is new to the site's crawl is read as if for the first time."""
+    updates = []
+    for row in (row for row in found if row.only_in_audits):
+        if is_new(row.url_hash):
+            unread = {"is_new": True, "rules_digest": None, "fetched_at": None}
+            updates.append(PageUpdate(row, {"only_in_audits": False, **unread}))
+        elif not crawl.plan.options.audit:
+            updates.append(PageUpdate(row, {"only_in_audits": False}))
+    if updates:
+        record_change(connection, crawl.site_id, updates, moment)
 
 
 def _record(connection: Connection, crawl: CrawlRecord, updates: list[PageUpdate], moment: datetime) -> None:
@@ -236,9 +245,9 @@ def _new_pages(
         return []
     first = connection.execute(_ADD_TO_PAGE_COUNT, {"site": crawl.site_id, "more": len(rows)}).scalar_one() - len(rows)
     shared |= {"site_id": crawl.site_id, "status": PageStatus.PENDING.value, "listed": True, "seen_in": crawl.id}
-    shared["only_in_audits"] = crawl.plan.options.audit
     for number, row in enumerate(rows, first):
         row.update(shared, segment=number // SEGMENT_ROWS, first_seen_at=moment)
+        row["only_in_audits"] = crawl.plan.options.audit and not row.get("is_new")
     return [PageUpdate(None, row) for row in rows]
 
 

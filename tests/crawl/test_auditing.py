@@ -1,5 +1,6 @@
 """What an audit requests, and what it leaves as it was. tests/audit has what it finds."""
 
+import time
 from collections import Counter
 
 import pytest
@@ -7,8 +8,10 @@ from sqlalchemy import select
 
 from lexicon_pipelines.config.plan import PLAN_FORMAT, Stage
 from lexicon_pipelines.net.addresses import Guard
+from lexicon_pipelines.store import audits
 from lexicon_pipelines.store.audit_models import TargetRow
 from lexicon_pipelines.store.models import ChangeRow
+from tests.support.audited_sites import good
 from tests.support.crawler import on_sqlite
 from tests.support.site import Reply, Site, page, redirect, text
 from tests.support.waiting import until
@@ -402,3 +405,74 @@ def test_a_workflows_site_is_audited_whole_and_keeps_its_steps_fields(crawler, s
 
     crawler.crawl(site, seed="/list")
     assert (requested(site), history(database, site)) == (["/list"], [])
+
+
+@on_sqlite
+@pytest.mark.parametrize("depth", [0, 1])
+def test_a_page_that_only_audits_find_has_no_chunks_and_no_history_until_it_is_the_sites(
+    crawler, site, database, depth
+):
+    crawler.configure({"chunks": True, "follow_links": depth})
+    site.sitemap({"/": OLD})
+    site["/"], site["/near"], site["/far"] = good("home", "/near"), good("near", "/far"), good("far")
+    own = {"/", "/near"} if depth else {"/"}
+    crawler.crawl(site)
+    audit(crawler, site)
+    site["/far"] = tagged(good("far", title="Another title"))
+    audit(crawler, site)
+    assert (set(crawler.rows(site, "chunks")), history(database, site)) == (own, [])
+
+    site.sitemap({"/": OLD, "/far": OLD})
+    crawler.crawl(site)
+    assert (set(crawler.rows(site, "chunks")), history(database, site)) == (own | {"/far"}, [("/far", "new")])
+
+
+@on_sqlite
+def test_a_page_that_was_missing_in_an_audit_is_new_once_it_is_listed(crawler, site, database):
+    site.sitemap(["/"])
+    site["/"] = linking("/soon")
+    crawler.crawl(site)
+    audit(crawler, site)
+    site["/soon"] = linking()
+    site.sitemap(["/", "/soon"])
+    crawler.crawl(site)
+    assert history(database, site) == [("/soon", "new")]
+
+
+@on_sqlite
+def test_a_first_crawl_after_an_audit_gets_its_chunks_without_a_request(crawler, site, database):
+    crawler.configure({"chunks": True})
+    site.sitemap({"/": OLD})
+    site["/"], site["/linked"] = good("home", "/linked"), good("linked")
+    audit(crawler, site)
+    requested(site)
+    crawler.crawl(site)
+    assert (set(crawler.rows(site, "chunks")), requested(site), history(database, site)) == ({"/"}, [], [])
+
+
+@on_sqlite
+def test_an_audit_that_can_read_no_page_fails_and_keeps_the_one_before(crawler, site, database):
+    site.sitemap(["/a"])
+    site["/"] = site["/a"] = linking()
+    audit(crawler, site)
+    before = database.read(audits.summaries)
+
+    site["/"] = site["/a"] = Reply("Who are you?", 401)
+    result = crawler.start(site, audit=True).wait()
+    assert (result.error, result.has_failed) == ("no page could be read, so nothing was checked (2 × 401)", True)
+    assert (result.audit, database.read(audits.summaries)) == (None, before)
+
+    site["/"] = linking()
+    assert audit(crawler, site).audit.statuses == {"200": 1, "401": 1}
+
+
+@on_sqlite
+def test_a_stall_of_the_crawler_makes_no_page_slow(crawler, site):
+    def stall(_):
+        run.call(lambda: time.sleep(2.1))
+        return good("stalled", "/slow")
+
+    site["/"], site["/stalled"], site["/slow"] = good("home", "/stalled"), stall, good("slow", delay=1)
+    run = crawler.start(site, audit=True)
+    assert run.wait().audit.counts["slow_page"].total == 0
+    assert crawler.column(site, "response_ms")["/slow"] > 300  # which takes more than one lap
