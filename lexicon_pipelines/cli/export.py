@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.argument("key", required=False)
 @click.option("--format", "file_format", type=click.Choice(["csv", "jsonl", "markdown"]), required=True)
 @click.option(
-    "--table", default="pages", show_default=True, metavar="TABLE", help="Such as chunks, products or changes."
+    "--table", default="pages", show_default=True, metavar="TABLE", help="Such as chunks, products or findings."
 )
 @click.option("--output", "-o", metavar="PATH", help="A file, in place of stdout. For markdown, a folder.")
 def export(key: str | None, file_format: str, table: str, output: str | None) -> None:
@@ -28,7 +28,8 @@ def export(key: str | None, file_format: str, table: str, output: str | None) ->
     The format markdown writes a file for each page. Exporting again brings the folder in step with the site.
     """
     from lexicon_pipelines.output.export import as_csv, as_jsonl, records
-    from lexicon_pipelines.store.datasets import DATASETS, PAGES
+    from lexicon_pipelines.store import audits
+    from lexicon_pipelines.store.datasets import DATASETS, FINDINGS, PAGES
 
     tables = {dataset.name: dataset for dataset in DATASETS}
     if table not in tables:
@@ -43,6 +44,9 @@ def export(key: str | None, file_format: str, table: str, output: str | None) ->
             _write_folders(database, site_ids, target)
         return
     with open_sites(Environment.read(), key) as (database, site_ids):
+        # An empty table would pass for a clean site.
+        if tables[table] is FINDINGS and not any(database.read(audits.latest, each) for each in site_ids.values()):
+            raise ConfigError(f"{f'{key} has not' if key else 'no site has'} been audited; run `lexicon audit` first")
         rows = records(database, site_ids, tables[table])
         lines = as_csv(rows, tables[table]) if file_format == "csv" else as_jsonl(rows)
         if target:

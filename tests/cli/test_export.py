@@ -64,6 +64,18 @@ def test_a_site_is_exported_as_markdown_and_as_chunks(lexicon, site, tmp_path):
     assert "is a folder" in lexicon.run("export", "--format", "csv", "--output", "docs", status=2).stderr
 
 
+def test_findings_need_an_audit_so_that_an_empty_table_means_a_clean_site(lexicon, site):
+    site["/"] = page("Home", '<meta name="description" content="All is well.">', "<h1>Home</h1>")
+    site.sitemap(["/"])
+    lexicon.configure({"audit": {"ignore": "slow_page"}})  # which a busy machine can cause
+    export = ("export", site.key, "--table", "findings", "--format", "csv")
+    lexicon.run("crawl", site.origin)
+    assert f"{site.key} has not been audited; run `lexicon audit` first" in lexicon.run(*export, status=2).stderr
+    lexicon.run("audit", site.origin)
+    [heading] = csv.reader(lexicon.run(*export).stdout.splitlines())
+    assert heading == ["domain", "check", "severity", "url", "related_url", "detail", "first_seen_at"]
+
+
 def test_markdown_needs_a_folder_and_pages(lexicon):
     assert "with --output" in lexicon.run("export", "--format", "markdown", status=2).stderr
     chunks = lexicon.run("export", "--format", "markdown", "--table", "chunks", "--output", "docs", status=2)
