@@ -85,8 +85,9 @@ WITH best AS (
             -- A host that has answered other requests was only down for a moment. A redirect may have led to another.
             AND NOT (error_kind IN ('dns', 'connection') AND origin(url) IN (SELECT origin FROM answering)
                 AND contains(origin(url), regexp_extract(error, '(?:the host|connect to) (\\S+?)(?::80|:443)?: ', 1)))
-            -- Logging out, or choosing a language, rightly leads to the home page.
-            AND NOT (error_kind = 'soft_404' AND contains(error, 'the home page') AND regexp_matches(url, '{_ACTION}'))
+            -- Logging out rightly leads to the home page, and so may a checkout while the basket is empty.
+            AND NOT (error_kind = 'soft_404' AND contains(error, 'the home page') AND (regexp_matches(url, '{_ACTION}')
+                OR is_temporary AND sitemap_url IS NULL AND id NOT IN (SELECT target FROM links WHERE kind <> 'a')))
             AS is_broken,
         -- It has left the site: nothing lists it or links to it any more.
         getvariable('saw_everything') AND is_in_scope AND NOT is_settled AND sitemap_url IS NULL

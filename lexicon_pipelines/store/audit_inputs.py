@@ -38,7 +38,7 @@ def html_pages(connection: Connection, crawl: CrawlRecord, segment: int) -> Rows
         *(PageFactsRow.has_h1, PageFactsRow.has_description, PageFactsRow.description_digest),
         *(PageFactsRow.structured_data_error, PageFactsRow.content_digest, PageFactsRow.is_lastmod_stale),
     ).join_from(PageRow, PageFactsRow)
-    is_read = PageRow.settled_in == crawl.id, PageRow.status == PageStatus.DONE
+    is_read = PageRow.settled_in == crawl.id, PageRow.status == PageStatus.DONE, PageRow.http_status != 204
     return connection.execute(query.where(*_in(crawl, segment), *is_read)).all()
 
 

@@ -20,6 +20,7 @@ LOGIN = good("Log in", head=NOINDEX, body='<form><input type="password"></form>'
 def test_a_healthy_site_has_no_finding(auditor):
     languages = hreflang(en="/en/", de="/de/", x_default="/")
     links = ("/", "/blog/", "/shop?size=1&amp;colour=2", "/account", "/logout", "/latest", "/private/x", "/cart")
+    links += ("/checkout", "/like")
     pages = {
         "/": redirect("/en/", 302),
         "/en/": good("Acme", *links, "/de/", "#top", "mailto:a@b.test", head=languages, body='<img src="/i.png">'),
@@ -33,6 +34,8 @@ def test_a_healthy_site_has_no_finding(auditor):
         "/login?next=/account": LOGIN,
         "/logout": redirect("/en/", 302),
         "/latest": redirect("/post", 302),
+        "/checkout": redirect("/en/", 302),
+        "/like": Reply(status=204),
         "/cart": page("", head=NOINDEX),
         "/i.png": IMAGE,
     }
@@ -172,6 +175,12 @@ def test_redirects_to_a_home_page_are_redirects_too(auditor, site):
     auditor.audit({"/twice": redirect("/hop")})
     assert auditor.found("redirect_chain") == [("/twice", "/de")]
     assert auditor.found("link_to_redirect") == auditor.found("broken_link") == [("/", "/twice")]
+
+
+def test_an_image_or_a_listed_page_is_broken_even_if_it_leads_home_only_for_now(auditor):
+    pages = {"/listed": redirect("/", 302), "/i.png": redirect("/", 302)}
+    auditor.audit({"/": good("home", body='<img src="/i.png">'), **pages}, ["/", "/listed"])
+    assert (auditor.paths("sitemap_url_broken"), auditor.found("broken_image")) == (["/listed"], [("/", "/i.png")])
 
 
 def test_a_download_that_redirects_for_now_is_linked_rightly(auditor, site):
