@@ -138,9 +138,9 @@ def test_sitemap_invalid(auditor, site):
     assert auditor.paths("sitemap_invalid") == sorted(files)
 
 
-def test_a_sitemap_may_be_as_large_as_the_protocol_allows(auditor, database, site):
+def test_a_sitemap_may_be_as_large_as_the_protocol_allows(auditor, site):
     auditor.audit({}, ["/"])
-    [stored] = database.read(lambda connection: connection.execute(SitemapRow.__table__.select()).all())
+    [stored] = auditor.database.read(lambda connection: connection.execute(SitemapRow.__table__.select()).all())
     assert stored.size_bytes == len(site.routes["/sitemap.xml"].body)
     for urls, size, expected in [
         (50_000, 50 * 2**20, []),

@@ -2,10 +2,18 @@
 
 from dataclasses import dataclass
 
+import uvloop
+
 from lexicon_pipelines.audit.results import load_audit
 from lexicon_pipelines.audit.running import run_audit
+from lexicon_pipelines.config.loading import Config
+from lexicon_pipelines.config.plan import CrawlOptions, Stage
+from lexicon_pipelines.config.settings import Settings
+from lexicon_pipelines.crawl.crawler import Crawler
+from lexicon_pipelines.crawl.planning import CrawlRequest, Origin
 from lexicon_pipelines.store import audits, crawls, sites
 from tests.support.articles import paragraphs
+from tests.support.installation import QUICK
 from tests.support.site import Reply, text
 
 NOINDEX = '<meta name="robots" content="noindex">'
@@ -38,7 +46,7 @@ def status(code, **reply):
 
 @dataclass
 class Auditor:
-    crawler: object
+    environment: object
     database: object
     site: object
 
@@ -49,9 +57,19 @@ class Auditor:
         if listed:
             self.site.sitemap(listed)
 
-    def run(self, settings=None, **options):
-        self.crawler.configure({"retry": {"max_attempts": 1}} | (settings or {}))
-        result = self.crawler.start(self.site, audit=True, **options).wait()
+    def run(self, settings=None, seed="", **options):
+        """It writes no files, since the findings are read from the database."""
+        defaults = QUICK | {"retry": {"max_attempts": 1}} | (settings or {})
+        config = Config(settings=Settings.model_validate({"defaults": defaults}))
+        request = CrawlRequest(
+            targets={self.site.key: [self.site.origin + seed]},
+            origin=Origin.OPERATOR,
+            stages=(Stage.DISCOVER, Stage.BATCH, Stage.FETCH),
+            options=CrawlOptions(audit=True, **options),
+        )
+        results = []
+        uvloop.run(Crawler(self.environment, self.database, lambda _: config).run(request, results.append))
+        [result] = results
         assert result.error is None, result.error
         self.summary = result.audit
         return self
@@ -63,11 +81,11 @@ class Auditor:
     def check_again_after(self, statement):
         """For what no server on loopback can cause."""
         self.database.write(lambda connection: connection.execute(statement))
-        crawl_id, _ = self.database.read(audits.latest, self._site_id)
+        crawl_id, _ = self.database.read(audits.latest, self.site_id)
         self.summary = run_audit(self.database, self.database.read(crawls.get, crawl_id), [])
 
     def rows(self, check=None, fixed=False):
-        audit = self.database.read(load_audit, self._site_id)
+        audit = self.database.read(load_audit, self.site_id)
         rows = [row for part in (audit.fixed if fixed else audit.findings)() for row in part.to_pylist()]
         return [row for row in rows if check in (None, row["check"])]
 
@@ -79,7 +97,7 @@ class Auditor:
         return [path for path, _ in self.found(check, fixed=fixed)]
 
     @property
-    def _site_id(self):
+    def site_id(self):
         return self.database.read(sites.find, self.site.key)
 
     def _short(self, value):
