@@ -44,7 +44,8 @@ def audit_and_report(
             lines.append(f"The report is {file}")
         except OutputError as error:
             lines.append(f"error: {error}")
-            _fail(crawled)
+            if crawled.summary["status"] == "completed":
+                crawled.summary["status"] = "failed"
     elif reports := [site["report"] for site in crawled.summary["sites"].values() if site.get("report")]:
         lines.append(
             f"The report is {reports[0]}" if len(reports) == 1 else f"Reports are in {reports[0].parent.parent}"
@@ -85,11 +86,6 @@ def report_file(name: str) -> Location:
     except OutputError as error:
         raise ConfigError(f"--report: {error}") from None
     return file
-
-
-def _fail(crawled: Crawled) -> None:
-    if crawled.summary["status"] == "completed":
-        crawled.summary["status"] = "failed"
 
 
 def _write_report(file: Location, keys: Iterable[str], environment: Environment) -> None:
