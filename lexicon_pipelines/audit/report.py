@@ -74,7 +74,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": "{:,}".format, "counted": _counted, "time": _time}
+    environment.filters |= {"number": "{:,}".format, "counted": counted, "time": _time}
     environment.filters |= {"readable": _readable, "digest": _digest}
     constants = {
         "checks": CHECKS,
@@ -92,7 +92,7 @@ def _gravest_first(tables: list[Preview]) -> list[Preview]:
     return sorted(tables, key=lambda table: (list(Severity).index(table.check.severity), -table.findings))
 
 
-def _counted(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

@@ -17,6 +17,7 @@ _STATUS_NAMES = {
     "tls": "TLS error",
     "robots": "robots.txt refuses",
 }
+_NOT_BROKEN = ("401", "403", "429", "503")  # the usual refusals of a crawler, which give no finding
 _STATUS_CLASSES = {
     "2": ("Success", "good"),
     "3": ("Redirect", "plain"),
@@ -42,7 +43,7 @@ def _statuses(summary: Summary) -> list[Bar]:
     for status, pages in sorted(summary.statuses.items()):
         kind, tone = _STATUS_CLASSES.get(status[0], ("", "muted"))
         label = f"{status} {kind}" if kind else status.replace("_", " ").capitalize()
-        bars.append(Bar(_STATUS_NAMES.get(status, label), pages, tone))
+        bars.append(Bar(_STATUS_NAMES.get(status, label), pages, "muted" if status in _NOT_BROKEN else tone))
     return bars
 
 

@@ -6,7 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from lexicon_pipelines.audit.checks import CHECKS, Severity
-from lexicon_pipelines.audit.report import write_report
+from lexicon_pipelines.audit.report import counted, write_report
 from lexicon_pipelines.audit.results import Summary, load_audit
 from lexicon_pipelines.base.errors import ConfigError, OutputError
 from lexicon_pipelines.cli.crawling import MAX_SITES_IN_DETAIL, Crawled, conclude, crawl_sites
@@ -132,16 +132,12 @@ def summary_lines(audits: Collection[Summary]) -> Iterator[str]:
 
 def _headline(audits: Collection[Summary]) -> str:
     totals = {severity: sum(audit.sum_of(severity).total for audit in audits) for severity in Severity}
-    findings = ", ".join(_counted(total, severity) for severity, total in totals.items() if total) or "no findings"
+    findings = ", ".join(counted(total, severity) for severity, total in totals.items() if total) or "no findings"
     counts = [audit.sum_of(*Severity) for audit in audits]
     changes = _changes(sum(each.new for each in counts), sum(each.fixed for each in counts))
-    return f"{findings} in {_counted(sum(audit.pages for audit in audits), 'page')}{changes}"
+    return f"{findings} in {counted(sum(audit.pages for audit in audits), 'page')}{changes}"
 
 
 def _changes(new: int, fixed: int) -> str:
     changes = [f"{count:,} {word}" for word, count in (("new", new), ("fixed", fixed)) if count]
     return f" ({', '.join(changes)})" if changes else ""
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -11,7 +11,8 @@ from parsel import Selector
 from lexicon_pipelines.audit import report_tables
 from lexicon_pipelines.audit.checks import CHECKS
 from lexicon_pipelines.audit.report import write_report
-from lexicon_pipelines.audit.results import Audit
+from lexicon_pipelines.audit.report_plots import plots
+from lexicon_pipelines.audit.results import Audit, Summary
 from tests.support.made_up_audits import NOW, audit, finding, report
 
 
@@ -98,6 +99,12 @@ def test_it_says_what_was_not_seen_and_claims_no_more():
 @pytest.mark.parametrize("statuses", [{}, {"bot_wall": 1}])
 def test_a_site_of_which_no_page_was_read_is_not_called_clean(statuses):
     assert not read(audit(statuses=statuses)).css(".good")
+
+
+def test_only_the_statuses_of_broken_pages_are_drawn_as_errors():
+    statuses = {"200": 9, "403": 1, "404": 1, "429": 1, "500": 1}
+    summary = Summary(key="a.test", origin="https://a.test", audited_at="2025-01-01T00:00Z", statuses=statuses)
+    assert [bar.tone for bar in plots(summary)["Status"]] == ["good", "muted", "error", "muted", "error"]
 
 
 def test_the_plots_count_every_page():
