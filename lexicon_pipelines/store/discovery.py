@@ -223,6 +223,7 @@ def _adopt(
             updates.append(PageUpdate(row, {"only_in_audits": False}))
     if updates:
         record_change(connection, crawl.site_id, updates, moment)
+        duplicates.queue_checks(connection, [update.before.id for update in updates])
 
 
 def _record(connection: Connection, crawl: CrawlRecord, updates: list[PageUpdate], moment: datetime) -> None:

@@ -37,7 +37,7 @@ _BAND_BITS = simhash.BITS // 2
 _FLIPS = (0, *(1 << bit for bit in range(_BAND_BITS)))
 
 _VERSIONS = (
-    select(TextRow.since, TextRow.page_id, TextRow.fingerprint, PageRow.url, PageRow.url_hash)
+    select(PageRow.only_in_audits, TextRow.since, TextRow.page_id, TextRow.fingerprint, PageRow.url, PageRow.url_hash)
     .add_columns(case((PageRow.redirect_status.is_not(None), PageRow.final_url)), IS_GONE)
     .add_columns(PageRow.text_digest, PageRow.word_count.is_(None))
     .join(PageRow)
@@ -57,6 +57,7 @@ _LOOK_UP = (
 class _Version(NamedTuple):
     """Describes a page's current text. Versions sort in the order in which they were fetched."""
 
+    only_in_audits: bool  # these go last, since no crawl keeps them fresh
     since: datetime
     page_id: int
     fingerprint: int

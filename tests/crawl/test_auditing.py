@@ -476,3 +476,18 @@ def test_a_stall_of_the_crawler_makes_no_page_slow(crawler, site):
     run = crawler.start(site, audit=True)
     assert run.wait().audit.counts["slow_page"].total == 0
     assert crawler.column(site, "response_ms")["/slow"] > 300  # which takes more than one lap
+
+
+@on_sqlite
+def test_a_page_that_only_audits_find_is_not_the_original_of_one_of_the_sites(crawler, site):
+    crawler.configure({"content": True})
+    site.sitemap(["/"])
+    site["/"], site["/draft"], site["/story"] = good("home", "/draft"), good("story"), good("story")
+    audit(crawler, site)
+    site.sitemap(["/", "/story"])
+    crawler.crawl(site)
+    assert crawler.column(site, "duplicate_of") == {"/": None, "/story": None, "/draft": site.url("/story")}
+
+    site.sitemap(["/", "/story", "/draft"])
+    crawler.crawl(site)
+    assert crawler.column(site, "duplicate_of") == {"/": None, "/story": site.url("/draft"), "/draft": None}
