@@ -102,8 +102,6 @@ def test_findings_decide_the_exit_status_unless_a_site_has_failed(lexicon, new_s
     for path in ["/", *locked.fill(1)]:
         locked[path] = Reply("Who are you?", 401)
 
-    lexicon.configure({"audit": {"ignore": ["slow_page"]}})  # which a busy machine can cause
-
     first = lexicon.run("audit", shop.origin, "--fail-on", "error", "--json", status=3)
     report = lexicon.output / "report" / f"domain={shop.key}" / "report.html"
     assert f"The report is {report}\n--fail-on is met by broken_link\n" in first.stderr
@@ -123,7 +121,7 @@ def test_findings_decide_the_exit_status_unless_a_site_has_failed(lexicon, new_s
     assert shop.origin in written
     assert blog.origin in written
 
-    lexicon.configure({"audit": {"ignore": ["slow_page", "broken_link"]}})
+    lexicon.configure({"audit": {"ignore": "broken_link"}})
     assert f"{shop.key}: no findings" in lexicon.run("audit", shop.origin, "--fail-on", "warning").stderr
 
 
@@ -147,7 +145,7 @@ def test_the_demo_finds_the_faults_of_its_shop(lexicon):
         ("sitemap_url_noindex", "1 new"),
     ]
     assert Path(re.search("The report is (.*)", shown)[1]).is_file()
-    assert set(read_table("findings")["check"]) - {"slow_page"} == {
+    assert set(read_table("findings")["check"]) == {
         *("broken_link", "broken_image", "sitemap_url_broken", "sitemap_url_noindex", "not_in_sitemap", "orphan"),
         *("broken_anchor", "link_to_redirect", "redirect_chain", "title_duplicate", "structured_data_invalid"),
         "description_missing",

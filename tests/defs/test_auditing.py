@@ -22,7 +22,7 @@ def link_to(site, *paths):
 def site(site, lexicon):
     """Only an audit asks for the home page, which no sitemap lists."""
     link_to(site, *site.fill(1), "/old")
-    lexicon.configure({"audit": {"ignore": "slow_page"}}, domains={site.key: {"url": site.origin}})  # on a busy machine
+    lexicon.configure(domains={site.key: {"url": site.origin}})
     return site
 
 
