@@ -4,10 +4,12 @@ import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
+from sqlalchemy.util import LRUCache
 
 from lexicon_pipelines.base.process import tune_gc
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.runtime.machine import raise_open_file_limit
+from lexicon_pipelines.store import database as store
 from lexicon_pipelines.store.database import Database
 from tests.support import servers
 from tests.support.browser import chromium  # noqa: F401 - a fixture
@@ -39,7 +41,18 @@ _LONG = (
 )
 
 
+class _SharedStatements(LRUCache):
+    """Each in-process crawl has a new engine, and would spend a fifth of its time compiling the same SQL again."""
+
+    def get(self, key, default=None):
+        return super().get((key[0].name, *key[1:]), default)
+
+    def __setitem__(self, key, value):
+        super().__setitem__((key[0].name, *key[1:]), value)
+
+
 def pytest_configure():
+    store._ENGINE_OPTIONS["execution_options"] = {"compiled_cache": _SharedStatements(3000)}
     raise_open_file_limit()
     tune_gc()
 
@@ -53,23 +66,16 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("server")
     yield
     if hasattr(config, "workerinput"):
-        items[:] = _long_tests_first(items, config.workerinput["workercount"])
+        items[:] = _long_tests_first(items)
 
 
-def _long_tests_first(items, workers):
-    """`--dist worksteal` gives each worker an equal stretch of the list, and an idle worker takes from the end of one.
+def _long_tests_first(items):
+    """`--dist worksteal` gives each worker a stretch of the list, and an idle worker takes from the end of one.
 
-    With the long tests at the start of the stretches, no core is idle while the last of them runs.
+    So one worker runs the long tests in turn. Each starts many processes, and together they would miss their deadlines.
     """
     long = list(dict.fromkeys(item for part in _LONG for item in items if part in item.nodeid))
-    others = [item for item in items if item not in long]
-    ordered = []
-    for worker in range(workers):
-        own = long[worker::workers]
-        room = max((len(items) - len(ordered)) // (workers - worker) - len(own), 0)
-        ordered += own + others[:room]
-        del others[:room]
-    return ordered
+    return long + [item for item in items if item not in long]
 
 
 def pytest_collection_finish():

@@ -143,7 +143,7 @@ PAGE_OR_PDF = replace(PAGE, wants=may_be_html_or_pdf)
 class _Stopwatch:
     """Times a request in laps, and cuts a late one short: a stall of this process is not the server's doing."""
 
-    _LAP_SECONDS = 0.1
+    _LAP_SECONDS = 0.125
 
     def __init__(self) -> None:
         self._counted = 0.0
