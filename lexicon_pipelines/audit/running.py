@@ -1,6 +1,5 @@
 """Runs the checks on what a crawl has stored, compares their findings with the last audit's, and stores them."""
 
-import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.errors import SiteError
 from lexicon_pipelines.config.audit import Ignored
 from lexicon_pipelines.config.plan import Plan
-from lexicon_pipelines.config.untrusted import search_in_linear_time
+from lexicon_pipelines.config.untrusted import pattern_search
 from lexicon_pipelines.sources.filters import Filters
 from lexicon_pipelines.store import audits, statements
 from lexicon_pipelines.store.crawls import CrawlRecord
@@ -41,11 +40,12 @@ def run_audit(
     summary, previous = database.read(_begin, crawl)
     with open_tables(database, crawl) as tables:
         tables.load(previous)
-        unmet = _unmet_needs(tables, crawl, cut_short)
+        has_all_sitemaps, has_many_unread = _has_all_sitemaps(tables, crawl), _has_many_unread(tables)
+        unmet = _unmet_needs(tables, crawl, cut_short, has_all_sitemaps, has_many_unread)
         tables.derive(
             now=datetime.now(UTC).replace(tzinfo=None),
-            has_all_sitemaps=_has_all_sitemaps(tables, crawl),
-            saw_everything=_has_all_sitemaps(tables, crawl) and not cut_short and not _has_many_unread(tables),
+            has_all_sitemaps=has_all_sitemaps,
+            saw_everything=has_all_sitemaps and not cut_short and not has_many_unread,
         )
         summary.gaps = [*cut_short, *unchecked, *_unclear_answers(tables)]
         _add_figures(tables, summary)
@@ -85,7 +85,9 @@ def _raise_if_nothing_was_read(summary: Summary) -> None:
         raise SiteError(f"no page could be read, so nothing was checked ({answers})", retryable=False)
 
 
-def _unmet_needs(tables: Tables, crawl: CrawlRecord, cut_short: Sequence[str]) -> dict[Need, str]:
+def _unmet_needs(
+    tables: Tables, crawl: CrawlRecord, cut_short: Sequence[str], has_all_sitemaps: bool, has_many_unread: bool
+) -> dict[Need, str]:
     """Return the reason for each need that this crawl does not meet."""
     assert crawl.scope is not None
     unmet = {}
@@ -93,9 +95,9 @@ def _unmet_needs(tables: Tables, crawl: CrawlRecord, cut_short: Sequence[str]) -
         unmet[Need.LINKS] = "The crawl was cut short."
     elif Filters(crawl.plan).filters_pages or "/" not in (crawl.scope.sections or ["/"]):
         unmet[Need.LINKS] = "Only a part of the site was crawled, and the rest may have more links."
-    elif _has_many_unread(tables):
+    elif has_many_unread:
         unmet[Need.LINKS] = "Some pages could not be read, and they may have more links."
-    if not _has_all_sitemaps(tables, crawl):
+    if not has_all_sitemaps:
         unmet[Need.SITEMAPS] = "The sitemaps were not read in full."
     elif not tables.execute("FROM entries LIMIT 1"):
         unmet[Need.SITEMAPS] = "No sitemap lists any page."
@@ -199,7 +201,7 @@ def _compare(tables: Tables, check: Check, audited_at: datetime, *, has_run: boo
 def _ignore(tables: Tables, rules: Sequence[Ignored], plan: Plan) -> int:
     """Hide findings, and return how many were current. They keep their `first_seen_at` for when they return."""
     patterns = [pattern for rule in rules for pattern in rule.paths or [""]]
-    search = search_in_linear_time if plan.is_untrusted else re.search
+    search = pattern_search(plan.is_untrusted)
     pages = (url for (url,) in tables.execute("SELECT DISTINCT url FROM findings"))
     ignored = [url for url in pages if urls.matches(patterns, urls.split(url).path, search)]
     tables.execute("CREATE OR REPLACE TABLE ignored (url TEXT)")

@@ -1,7 +1,7 @@
 """Limits what a config from the API may do, and masks its headers."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any
@@ -46,7 +46,12 @@ def check_variables(config: Mapping[str, Any], allowed: Collection[str]) -> None
             raise ConfigError(f"config.steps: the url of {step['name']} cannot begin with ENV, as rows would show it")
 
 
-def search_in_linear_time(pattern: str, text: str) -> object:
+def pattern_search(is_untrusted: bool) -> Callable[[str, str], object]:
+    """Return the function that searches a text for one of a site's patterns."""
+    return _search_in_linear_time if is_untrusted else re.search
+
+
+def _search_in_linear_time(pattern: str, text: str) -> object:
     """Search with RE2. A pattern that RE2 rejects comes from the operator's `defaults`, and is run by `re`."""
     compiled = _compile_re2(pattern)
     return compiled.search(text) if compiled else re.search(pattern, text)

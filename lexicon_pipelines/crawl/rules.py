@@ -1,7 +1,6 @@
 """Works out which extractors and which of the user's rules apply to a page."""
 
 import hashlib
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -12,7 +11,7 @@ from lexicon_pipelines.base import urls
 from lexicon_pipelines.config.rules import FieldRule, TypedRule, selectors_of
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.config.steps import Method, Step
-from lexicon_pipelines.config.untrusted import search_in_linear_time
+from lexicon_pipelines.config.untrusted import pattern_search
 from lexicon_pipelines.extract.extractors import EXTRACTORS
 from lexicon_pipelines.extract.metadata import COLUMNS_WITH_RULES
 from lexicon_pipelines.extract.page import ContentOptions, ExtractOptions, Rule
@@ -61,7 +60,7 @@ class PageRules:
         if hosts and (settings.links or is_audit):
             self._options = replace(self._options, is_own=hosts.owns)
         if is_audit and settings.ignore_changes:
-            search = search_in_linear_time if is_untrusted else re.search
+            search = pattern_search(is_untrusted)
             self._options = replace(
                 self._options, is_ignored=partial(urls.matches, settings.ignore_changes, search=search)
             )

@@ -36,7 +36,7 @@ _PATH = rf"(?!\.|%2[eE]|{CDN_PATH.pattern.removeprefix('/')})[\w~.,:@!%+-]*+(?:/
 _QUERY = r"\?[\w~.,:@!%+=/&-]++"
 _PLAIN = rf"(?=[^\0]{{1,1000}}+\0)({_START})({_PATH}(?:{_QUERY})?+)(?:#([\w-]*+))?+"
 _REFERENCE = re.compile(rf"{_PLAIN}\0|[^\0]*+\0", re.ASCII)
-# A quote begins the link of markup that is escaped in a script's data.
+# A reference that begins with a quote is from markup that was escaped once too often.
 _NO_TARGET = ("mailto:", "tel:", "javascript:", "data:", '"', '\\"', "\\'")
 
 

@@ -1,13 +1,12 @@
 """Decides which URLs a crawl covers, and which of those may be requested."""
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime, time
 
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.errors import ErrorKind, SiteError
 from lexicon_pipelines.config.plan import Plan
-from lexicon_pipelines.config.untrusted import search_in_linear_time
+from lexicon_pipelines.config.untrusted import pattern_search
 from lexicon_pipelines.net.fetcher import Fetcher
 from lexicon_pipelines.net.messages import RefusedError, RobotsUnreachableError
 from lexicon_pipelines.store.batches import StoredPage
@@ -23,7 +22,7 @@ class Filters:
         self._exclude = (*options.exclude, *settings.exclude)
         self._since = options.since and datetime.combine(options.since, time(), UTC)
         self._include_sitemaps, self._exclude_sitemaps = settings.include_sitemaps, settings.exclude_sitemaps
-        self._search: Callable[[str, str], object] = search_in_linear_time if plan.is_untrusted else re.search
+        self._search = pattern_search(plan.is_untrusted)
         self.filters_pages = bool(self._include or self._exclude or self._since)
 
     def accepts(self, url: str, lastmod: datetime | None) -> bool:

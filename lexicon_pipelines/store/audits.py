@@ -1,7 +1,7 @@
 """Stores each site's latest audit: its summary, and its findings as parts of Parquet."""
 
 import io
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -47,10 +47,10 @@ def latest(connection: Connection, site_id: int) -> tuple[int, dict[str, Any]] |
     return (row.crawl_id, row.summary) if row else None
 
 
-def summaries(connection: Connection, keys: Collection[str] | None = None) -> dict[str, dict[str, Any]]:
-    """Return the latest summary of each audited site, or of those with these KEYs."""
+def summaries(connection: Connection) -> dict[str, dict[str, Any]]:
+    """Return the latest summary of each audited site, by KEY."""
     query = select(SiteRow.key, AuditRow.summary).join_from(AuditRow, SiteRow)
-    return dict(connection.execute(query if keys is None else query.where(SiteRow.key.in_(keys))).all())
+    return dict(connection.execute(query).all())
 
 
 def packed_parts(connection: Connection, site_id: int, state: FindingState) -> Sequence[bytes]:

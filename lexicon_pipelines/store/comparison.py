@@ -15,7 +15,7 @@ from lexicon_pipelines.base.diffs import unified_diff
 from lexicon_pipelines.base.errors import ErrorKind
 from lexicon_pipelines.base.session_ids import without_possible_ids
 from lexicon_pipelines.config.plan import Plan
-from lexicon_pipelines.config.untrusted import search_in_linear_time
+from lexicon_pipelines.config.untrusted import pattern_search
 from lexicon_pipelines.extract.relative_dates import without_ages
 from lexicon_pipelines.store.models import MISSING_STATUSES
 from lexicon_pipelines.store.states import ChangeKind, PageStatus
@@ -64,7 +64,7 @@ class Comparison:
 
     @classmethod
     def of(cls, plan: Plan, *, is_reextraction: bool = False) -> Self:
-        search = search_in_linear_time if plan.is_untrusted else re.search
+        search = pattern_search(plan.is_untrusted)
         return cls(plan.settings.ignore_changes, search, is_reextraction)
 
     def differences(self, old: Version, new: Version) -> Iterator[Difference]:

@@ -35,14 +35,13 @@ class TargetStatus:
 
 
 class PageLinks(NamedTuple):
-    page_id: int
     final_url: str | None
     packed: bytes
 
 
 def links_of(connection: Connection, page_ids: Collection[int]) -> list[PageLinks]:
     """Return the links of those pages that were read."""
-    query = select(PageRow.id, PageRow.final_url, PageLinksRow.packed).join_from(PageRow, PageLinksRow)
+    query = select(PageRow.final_url, PageLinksRow.packed).join_from(PageRow, PageLinksRow)
     query = query.where(PageRow.id.in_(page_ids), PageRow.status == PageStatus.DONE).order_by(PageRow.id)
     return [PageLinks(*row) for row in connection.execute(query)]
 

@@ -140,11 +140,6 @@ def as_rendered(response: Response, charset: str) -> Response:
     return replace(response, headers=headers | {"content-type": "text/html; charset=utf-8", SOURCE_CHARSET: charset})
 
 
-def as_redirected(response: Response) -> Response:
-    """Mark the response as redirected by a script. As with a meta refresh, the redirect's status is the page's."""
-    return response.redirecting()
-
-
 class StaticFiles:
     """Caches scripts and stylesheets, separately for each crawl, under one LRU size limit for the process."""
 

@@ -120,7 +120,7 @@ class Rendering:
             raise FetchError(cause, Fault.TOO_LARGE, response)
         if location.partition("#")[0] != shown_url:  # a router has used the History API
             try:
-                response = replace(messages.as_redirected(response), url=urls.resolve(location))
+                response = replace(response.redirecting(), url=urls.resolve(location))
             except UrlError as error:
                 raise FetchError(f"the browser has left the page: {error}", Fault.BROWSER, response) from None
         return PageResponse(messages.as_rendered(response, found[2]), html)
@@ -188,7 +188,7 @@ class Interceptor:
             return response
 
     async def _follow_script(self, request: PageRequest) -> None:
-        previous, chain = messages.as_redirected(self.response), RedirectChain(self._jar)
+        previous, chain = self.response.redirecting(), RedirectChain(self._jar)
         self._navigations += 1
         if self._navigations > MAX_REDIRECTS:
             raise FetchError(f"its scripts redirect more than {MAX_REDIRECTS} times", Fault.REDIRECT, previous)
