@@ -10,7 +10,7 @@ import orjson
 
 from lexicon_pipelines.base.process import tune_gc
 from lexicon_pipelines.config.settings import SiteSettings
-from lexicon_pipelines.crawl.rules import PageRules
+from lexicon_pipelines.crawling.rules import PageRules
 from lexicon_pipelines.extract.extractors import extract_response
 from lexicon_pipelines.net.addresses import SiteHosts
 

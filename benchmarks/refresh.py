@@ -14,8 +14,8 @@ from statistics import mean
 
 from lexicon_pipelines.config.plan import CrawlOptions, Plan
 from lexicon_pipelines.config.settings import SiteSettings
-from lexicon_pipelines.crawl.batching import due_pages, in_order
-from lexicon_pipelines.crawl.change_rates import CHANGES_USED, ChangeRates
+from lexicon_pipelines.crawling.batching import due_pages, in_order
+from lexicon_pipelines.crawling.change_rates import CHANGES_USED, ChangeRates
 from lexicon_pipelines.store.batches import StoredPage
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.states import PageStatus, Phase

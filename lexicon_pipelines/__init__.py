@@ -4,6 +4,7 @@ The names here and in `lexicon_pipelines.definitions` are public, and no other m
 """
 
 from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,20 +16,40 @@ if TYPE_CHECKING:
 
     import pandas
 
+    from lexicon_pipelines.defs.component import LexiconComponent
     from lexicon_pipelines.extract.content import Content
     from lexicon_pipelines.extract.offers import Product
+    from lexicon_pipelines.extract.page import Page
+    from lexicon_pipelines.library import crawl
     from lexicon_pipelines.output.updates import ChunkUpdates
 
 __all__ = [
+    "LexiconComponent",
     "LexiconError",
     "Metadata",
+    "Page",
     "chunk_updates",
+    "crawl",
     "extract_content",
     "extract_metadata",
     "extract_products",
     "read_pages",
     "read_table",
 ]
+
+# These are loaded on first use: Dagster, pandas and SQLAlchemy take seconds, which extraction alone should not pay.
+_MODULE_OF = {"LexiconComponent": "defs.component", "Page": "extract.page", "crawl": "library"}
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 def extract_content(html: bytes | str, url: str) -> "Content":
@@ -54,7 +75,6 @@ def read_pages(domain: str | None = None, *, out: str | Path | None = None) -> "
     `out` is a folder, or an s3:// or gs:// URL: OUT, OUT/pages or OUT/pages/domain=KEY.
     A folder that is not there gives a warning, and a `domain` that has no pages an error.
     """
-    # pandas and SQLAlchemy take a second to import, which extraction alone should not pay.
     from lexicon_pipelines.config.environment import Environment
     from lexicon_pipelines.output.reading import read_frame
 

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from sqlalchemy.util import LRUCache
 
+from lexicon_pipelines.base import logs
+from lexicon_pipelines.base.logs import ROOT
 from lexicon_pipelines.base.process import tune_gc
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.runtime.machine import raise_open_file_limit
@@ -102,6 +104,16 @@ def _own_folder_and_variables(tmp_path, monkeypatch):
     monkeypatch.undo()
     os.environ.clear()
     os.environ.update(before)
+
+
+@pytest.fixture(autouse=True)
+def _own_logging():
+    """A command or a sensor sets up the logger of its process."""
+    level, propagate = ROOT.level, ROOT.propagate
+    yield
+    ROOT.handlers = [handler for handler in ROOT.handlers if not isinstance(handler, logs._Printer)]
+    ROOT.setLevel(level)
+    ROOT.propagate = propagate
 
 
 @pytest.fixture

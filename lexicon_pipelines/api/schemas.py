@@ -5,12 +5,13 @@ from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from lexicon_pipelines.api.context import MAX_INTEGER
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.config.untrusted import check_cost
 from lexicon_pipelines.config.values import Cron, JsonValue, TargetText, TimeZone, Whole
-from lexicon_pipelines.crawl.watches import Backlog
+from lexicon_pipelines.crawling.watches import Backlog
 from lexicon_pipelines.jobs.lifecycle import DEFAULT_PRIORITY
 from lexicon_pipelines.store.reports import SiteStatus
 from lexicon_pipelines.store.states import JobStatus, WebsiteStatus
@@ -84,7 +85,9 @@ class Cancellation(Body):
 
 
 class WebsiteConfig(SiteSettings):
-    """Takes the same keys as a domain's block in lexicon.yaml."""
+    """Takes the same keys as a domain's block in lexicon.yaml, except `extractors`."""
+
+    extractors: SkipJsonSchema[tuple[str, ...]] = ()  # `check_cost` refuses it
 
     @model_validator(mode="before")
     @classmethod

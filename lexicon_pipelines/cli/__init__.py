@@ -14,7 +14,7 @@ from lexicon_pipelines.base import open_files
 from lexicon_pipelines.base.errors import ConfigError, LexiconError, NotFoundError
 from lexicon_pipelines.base.logs import ROOT, report_unexpected_errors, show_logs
 from lexicon_pipelines.base.process import gc_paused, tune_gc
-from lexicon_pipelines.cli import changes, crawl, export, extract, reextract, service, sitemaps, sites
+from lexicon_pipelines.cli import changes, crawl, demo, export, extract, reextract, schema, service, sitemaps, sites
 from lexicon_pipelines.cli.terminal import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, say
 from lexicon_pipelines.config.environment import Environment
 
@@ -26,9 +26,9 @@ def lexicon() -> None:
 
 
 for command in (
-    *(crawl.crawl, crawl.warm, crawl.audit, crawl.run, crawl.demo, reextract.reextract, export.export),
+    *(crawl.crawl, crawl.warm, crawl.audit, crawl.run, demo.demo, reextract.reextract, export.export),
     *(sites.env, sites.forget, sites.status, sites.cancel, changes.changes, service.worker),
-    *(service.jobs, service.serve, sitemaps.sitemaps, service.token, extract.extract),
+    *(service.jobs, service.serve, sitemaps.sitemaps, service.token, extract.extract, schema.schema),
 ):
     lexicon.add_command(command)
 

@@ -1,8 +1,5 @@
-"""The commands that start a crawl: `crawl`, `warm`, `audit`, `run` and `demo`."""
+"""The commands that start a crawl: `crawl`, `warm`, `audit` and `run`."""
 
-import os
-import signal
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,8 +9,8 @@ import click
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.base.logs import show_logs
 from lexicon_pipelines.base.process import gc_paused
-from lexicon_pipelines.cli.setting_flags import setting_flags
-from lexicon_pipelines.cli.terminal import EXIT_INTERRUPTED, say
+from lexicon_pipelines.cli.setting_flags import GroupedCommand, setting_flags
+from lexicon_pipelines.cli.terminal import say
 from lexicon_pipelines.config.environment import Environment, absolute
 
 if TYPE_CHECKING:
@@ -36,10 +33,16 @@ fail_on_checks_option = click.option(
 accept_url_drop_option = click.option(
     "--accept-url-drop", is_flag=True, help="Take the number of URLs found as normal, for a site that has shrunk."
 )
+urls_option = click.option(
+    "--urls",
+    multiple=True,
+    metavar="FILE",
+    help="Exactly these pages, in place of targets: text, CSV or xlsx, or - for stdin.",
+)
 
 _PARAMETERS = (
     click.argument("targets", nargs=-1, metavar="TARGET..."),
-    click.option("--from-file", "files", multiple=True, metavar="FILE", help="More targets, as plain text or CSV."),
+    click.option("--from-file", "files", multiple=True, metavar="FILE", help="More targets: text, CSV or xlsx."),
     config_option,
     out_option,
     max_pages_option,
@@ -61,7 +64,8 @@ def _crawl_parameters(command: Callable[..., int]) -> Callable[..., int]:
     return command
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
+@urls_option
 @_crawl_parameters
 def crawl(**arguments: Any) -> int:
     """Crawl sites into Parquet.
@@ -73,14 +77,15 @@ def crawl(**arguments: Any) -> int:
     return _start(**arguments)
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
+@urls_option
 @_crawl_parameters
 def warm(**arguments: Any) -> int:
     """Request every page in full, to fill a CDN's cache."""
     return _start(**arguments, warm=True)
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.option("--report", metavar="FILE.html", help="Also write the report here, one for all the sites.")
 @click.option(
     "--fail-on",
@@ -90,6 +95,7 @@ def warm(**arguments: Any) -> int:
     "May be repeated.",
 )
 @click.option("--check-external", is_flag=True, help="Also request each link and image on another site, once.")
+@click.option("--urls", multiple=True, hidden=True)
 @_crawl_parameters
 def audit(report: str | None, fail_on: tuple[str, ...], fail_on_checks: bool, as_json: bool, **arguments: Any) -> int:
     """Find broken links and other faults, and write a report.
@@ -97,6 +103,10 @@ def audit(report: str | None, fail_on: tuple[str, ...], fail_on_checks: bool, as
     It reads a site's sitemaps, follows its links, and requests every page and image. The report says what to mend, and
     what is new or fixed since the last audit. The same command resumes an interrupted audit.
     """
+    if arguments["urls"]:
+        raise ConfigError(
+            "an audit covers a site or a section; to check the pages of a list, use `lexicon crawl --urls`"
+        )
     config = _configure(**arguments, audit=True)
     with gc_paused():
         from lexicon_pipelines.cli.auditing import audit_and_report
@@ -114,12 +124,18 @@ def _start(fail_on_checks: bool, as_json: bool, **arguments: Any) -> int:
     return crawl_and_report(config, Environment.read(), as_json=as_json, fail_on_checks=fail_on_checks)
 
 
-def _configure(targets: tuple[str, ...], files: tuple[str, ...], verbose: bool, **options: Any) -> "CrawlConfig":
+def _configure(
+    targets: tuple[str, ...], files: tuple[str, ...], urls: tuple[str, ...], verbose: bool, **options: Any
+) -> "CrawlConfig":
     from lexicon_pipelines.config.loading import load_config
     from lexicon_pipelines.config.target_list import read_target_list
 
     show_logs(verbose=verbose)
     environment = Environment.read()
+    if urls:
+        if targets or files:
+            raise ConfigError("give either targets or --urls: a list names all the pages of its crawl")
+        return _configure_list(urls, environment, options)
     all_targets = [*targets, *(target for file in files for target in read_target_list(Path(file)))]
     config_file = absolute(options["config_file"]) if options["config_file"] else environment.config_file
     all_targets = all_targets or list(load_config(config_file).sites)
@@ -132,7 +148,19 @@ def _configure(targets: tuple[str, ...], files: tuple[str, ...], verbose: bool, 
     return CrawlConfig(targets=all_targets, **options)
 
 
-@click.command()
+def _configure_list(files: tuple[str, ...], environment: Environment, options: dict[str, Any]) -> "CrawlConfig":
+    from lexicon_pipelines.config.url_list import UrlList
+
+    if len(files) > 1:
+        raise ConfigError("--urls takes one file; join the lists, or crawl one after the other")
+    listed = UrlList.of(files[0])
+    with gc_paused():
+        from lexicon_pipelines.defs.resources import CrawlConfig, with_url_list
+
+    return with_url_list(CrawlConfig(**options), listed, environment)
+
+
+@click.command(cls=GroupedCommand)
 @click.argument("workflow", metavar="WORKFLOW.yaml")
 @click.option("--seed", required=True, metavar="URL", help="The page to start from. Its KEY gets the rows.")
 @click.option("--var", "assignments", multiple=True, metavar="NAME=VALUE", help="A variable. May be repeated.")
@@ -180,77 +208,3 @@ def _name_and_value(assignment: str) -> tuple[str, str]:
     if not sign or not name.strip():
         raise ConfigError("--var takes NAME=VALUE, such as --var section=news")
     return name.strip(), value
-
-
-@click.command()
-@click.option("--serve", "serve_only", is_flag=True, help="Only serve the site, to try other commands on it.")
-@click.option("--audit", "with_faults", is_flag=True, help="Audit a sample site that has faults, and open the report.")
-def demo(serve_only: bool, with_faults: bool) -> int:
-    """Crawl a sample site on this machine, and show its rows."""
-    if serve_only:
-        return _serve_demo(with_faults)
-    os.environ["no_proxy"] = "127.0.0.1"
-    return _audit_demo() if with_faults else _crawl_demo()
-
-
-def _serve_demo(with_faults: bool) -> int:
-    from lexicon_pipelines.demo import serving_sample_site, serving_shop
-    from lexicon_pipelines.demo.shop import Shop
-
-    with serving_shop(Shop()) if with_faults else serving_sample_site() as origin:
-        say(f"The sample site is at {origin}. Ctrl-C stops it.")
-        signal.pause()
-    return 0
-
-
-def _crawl_demo() -> int:
-    from lexicon_pipelines.base.urls import site_key
-    from lexicon_pipelines.cli.crawling import crawl_and_report
-    from lexicon_pipelines.cli.tables import stdout_console, text_table
-    from lexicon_pipelines.defs.resources import CrawlConfig
-    from lexicon_pipelines.demo import CONFIG_FILE, serving_sample_site
-    from lexicon_pipelines.output.reading import read_frame
-
-    environment = Environment.read()
-    with serving_sample_site() as origin:
-        say(f"Crawling the sample site at {origin}")
-        config = CrawlConfig(targets=[origin], config_file=str(CONFIG_FILE), full=True)
-        if exit_status := crawl_and_report(config, environment):
-            return exit_status
-
-    key = site_key(origin)
-    frame = read_frame(environment, key, environment.output)
-    frame["url"] = frame["url"].str.removeprefix(origin)
-    frame["price"] = frame["fields"].map(lambda fields: fields.get("price"))
-    columns = ["url", "status", "title", "author", "date", "price"]
-    rows = frame[columns].astype(object).fillna("").itertuples(index=False)
-    stdout_console().print("", text_table(columns, rows), "")
-    say(f'In Python: lexicon_pipelines.read_pages("{key}"). To remove the sample: lexicon forget {key}')
-    return 0
-
-
-def _audit_demo() -> int:
-    from lexicon_pipelines.base.urls import site_key
-    from lexicon_pipelines.cli.auditing import audit_and_report
-    from lexicon_pipelines.cli.crawling import crawl_sites
-    from lexicon_pipelines.defs.resources import CrawlConfig
-    from lexicon_pipelines.demo import SHOP_CONFIG_FILE, serving_shop
-    from lexicon_pipelines.demo.shop import Shop
-    from lexicon_pipelines.output.folder import SiteFolder
-
-    environment, shop = Environment.read(), Shop(is_updated=False)
-    with serving_shop(shop) as origin:
-        say(f"Auditing the sample site at {origin}, before and after an update")
-        config = CrawlConfig(targets=[origin], config_file=str(SHOP_CONFIG_FILE), audit=True)
-        if crawl_sites(config, environment).summary["status"] == "interrupted":
-            return EXIT_INTERRUPTED
-        shop.is_updated = True
-        if exit_status := audit_and_report(config, environment):
-            return exit_status
-
-    key = site_key(origin)
-    report = SiteFolder(environment.output, key).report
-    if sys.stdout.isatty() and isinstance(report, Path):
-        click.launch(str(report))
-    say(f"To remove the sample: lexicon forget {key}")
-    return 0

@@ -6,28 +6,21 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from lexicon_pipelines.base.errors import ConfigError, OutputError, SiteError
 from lexicon_pipelines.cli.terminal import EXIT_FAILED, EXIT_FLAGGED, EXIT_INTERRUPTED, emit_json, say
 from lexicon_pipelines.config.environment import Environment, Location, output_folder
-from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.coordination.coordinators import Progress
-from lexicon_pipelines.crawl.checks import Check
-from lexicon_pipelines.crawl.planning import CrawlRequest, KnownSite, resolve_plan
-from lexicon_pipelines.crawl.site import SiteResult
+from lexicon_pipelines.crawling.checks import Check
+from lexicon_pipelines.crawling.progress import ShowProgress, progress_bar, totals
+from lexicon_pipelines.crawling.site import SiteResult
+from lexicon_pipelines.crawling.validation import check_request
 from lexicon_pipelines.defs.instance import open_instance
 from lexicon_pipelines.defs.launch import RunResult, run_crawl
-from lexicon_pipelines.defs.progress import totals
 from lexicon_pipelines.defs.resources import CrawlConfig, request_of
-from lexicon_pipelines.defs.supervision import RunMonitor, ShowProgress
-from lexicon_pipelines.net.browser.pool import find_chromium
-from lexicon_pipelines.net.transport import Proxies, trusted_certificates
-from lexicon_pipelines.output.storage import check_writable
+from lexicon_pipelines.defs.supervision import RunMonitor
 from lexicon_pipelines.runtime.stop import StopReason
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.reports import Report
@@ -64,7 +57,8 @@ def crawl_and_report(
 def crawl_sites(config: CrawlConfig, environment: Environment) -> Crawled:
     started = time.monotonic()
     keep_arrow_from_loading_pandas()
-    request = _validate(config, environment)
+    request = request_of(config)
+    check_request(request, environment)
     keys, output = list(request.targets), request.output or environment.output
     # With absolute paths, the run's config means the same files when it is re-executed from another folder.
     config_file = request.config_file or environment.config_file
@@ -95,27 +89,6 @@ def conclude(crawled: Crawled, lines: Iterable[str], *, as_json: bool, fail_on_c
     return _EXIT_STATUS[status]
 
 
-def _validate(config: CrawlConfig, environment: Environment) -> CrawlRequest:
-    """Return the crawl's request, or raise for a mistake in it before a run is created."""
-    request, load = request_of(config), cache(load_config)
-    loaded = load(request.config_file or environment.config_file)
-    plans = [resolve_plan(key, request, KnownSite(), environment, load) for key in request.targets]
-    if any(plan.needs_browser for plan in plans):
-        try:
-            find_chromium(loaded.settings.browser)
-        except SiteError as error:
-            raise ConfigError(str(error)) from None
-    Proxies()
-    trusted_certificates()
-    try:
-        check_writable(request.output or environment.output)
-    except OutputError as error:
-        raise ConfigError(f"{error}; choose another output with --out") from None
-    if loaded.file is None and Path("lexicon.yml").exists():
-        say("warning: lexicon.yml is not read; rename it to lexicon.yaml, or name it with --config")
-    return request
-
-
 def _status(monitor: RunMonitor, run: RunResult, results: list[SiteResult]) -> str:
     if monitor.stop.reason:
         return monitor.stop.reason.value
@@ -127,7 +100,7 @@ def _status(monitor: RunMonitor, run: RunResult, results: list[SiteResult]) -> s
 @contextmanager
 def _showing_progress(sites: int) -> Iterator[ShowProgress]:
     if sys.stderr.isatty():
-        with _progress_bar(sites) as show:
+        with progress_bar(sites, redirect_stderr=True) as (show, _):
             yield show
         return
     printed_at = time.monotonic()
@@ -139,23 +112,6 @@ def _showing_progress(sites: int) -> Iterator[ShowProgress]:
             say(totals(sites, running, ended).description)
 
     yield print_periodically
-
-
-@contextmanager
-def _progress_bar(sites: int) -> Iterator[ShowProgress]:
-    from rich import console, progress
-
-    columns = (progress.BarColumn(), progress.TextColumn("{task.description}"), progress.TimeRemainingColumn(), "left")
-    with progress.Progress(
-        *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=4
-    ) as bar:
-        task = bar.add_task("starting", total=None)
-
-        def redraw(running: Mapping[str, Progress], ended: Mapping[str, SiteResult]) -> None:
-            now = totals(sites, running, ended)
-            bar.update(task, description=now.description, total=now.planned or None, completed=now.settled)
-
-        yield redraw
 
 
 def _summarise(results: Sequence[SiteResult], *, status: str, run_id: str, output: Location, seconds: float) -> Summary:

@@ -1,9 +1,10 @@
 """`lexicon extract`."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import click
 import orjson
@@ -13,14 +14,17 @@ from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.base.escaping import for_terminal
 from lexicon_pipelines.base.limits import MAX_PAGE_BYTES, MEGABYTE
 from lexicon_pipelines.cli.crawl import config_option
-from lexicon_pipelines.cli.terminal import emit, emit_json, say
+from lexicon_pipelines.cli.setting_flags import flags
+from lexicon_pipelines.cli.terminal import EXIT_FAILED, emit, emit_json, say
 from lexicon_pipelines.config.environment import Environment, absolute
 from lexicon_pipelines.config.targets import parse_target
+from lexicon_pipelines.config.user_extractor import UserExtractor
 from lexicon_pipelines.extract.extractors import run_extractors
 from lexicon_pipelines.extract.metadata import DECLARED_COLUMNS
 from lexicon_pipelines.extract.page import Page, Values
 
 _FIELDS = ("title", "description", "author", "date", "published_at", "language", "canonical_url", *DECLARED_COLUMNS)
+_STDERR = 2
 _NO_URL = "http://page.invalid/"
 
 
@@ -36,38 +40,43 @@ _NO_URL = "http://page.invalid/"
     help="The fields as JSON, or the main content.",
 )
 @config_option
-def extract(source: str, url: str | None, output_format: str, config_file: str | None) -> None:
+@flags("field", "render", "timeout", "user_agent", "header")
+def extract(source: str, url: str | None, output_format: str, config_file: str | None, settings: dict[str, Any]) -> int:
     """Show the fields of one page or PDF and the source of each, or its main content. A FILE of - is standard input."""
     from lexicon_pipelines.config.loading import load_config
-    from lexicon_pipelines.crawl.planning import CrawlRequest, KnownSite, Origin, resolve_plan
-    from lexicon_pipelines.crawl.rules import PageRules
+    from lexicon_pipelines.config.plan import CrawlOptions
+    from lexicon_pipelines.crawling.planning import CrawlRequest, KnownSite, Origin, resolve_plan
+    from lexicon_pipelines.crawling.rules import PageRules
+    from lexicon_pipelines.crawling.user_extractors import named_extractors
 
     environment = Environment.read()
     config = load_config(absolute(config_file) if config_file else environment.config_file)
     is_url = _is_url(source)
     target = parse_target(url or (source if is_url else _NO_URL))
+    site = config.settings.for_site(target.key, settings)
+    named = named_extractors(site.extractors, config.file) if output_format == "json" else ()
     final_url = target.url
     headers: Mapping[str, str] = {}
     if is_url:
         import asyncio
 
-        from lexicon_pipelines.crawl.locating import fetch_page
+        from lexicon_pipelines.crawling.locating import fetch_page
 
         key = parse_target(source).key
-        request = CrawlRequest(targets={key: [source]}, origin=Origin.OPERATOR)
+        request = CrawlRequest(targets={key: [source]}, origin=Origin.OPERATOR, options=CrawlOptions(settings=settings))
         plan = resolve_plan(key, request, KnownSite(), environment, lambda _: config)
         response, html = asyncio.run(fetch_page(plan, config.settings.browser))
         final_url, headers = target.url if url else response.url, response.headers
     else:
         html = _read_page(source)
 
-    rules = PageRules(config.settings.for_site(target.key), config.settings.metadata_rules)
+    rules = PageRules(site, config.settings.metadata_rules)
     options = rules.for_page(target.url, final_url).options
     page = Page(html, final_url if url or is_url else "", headers, options)
     if output_format == "json":
-        _print_fields(page)
-    else:
-        _print_content(page, output_format)
+        return _print_fields(page, named)
+    _print_content(page, output_format)
+    return 0
 
 
 def _print_content(page: Page, output_format: str) -> None:
@@ -80,13 +89,34 @@ def _print_content(page: Page, output_format: str) -> None:
         say("The page has no main content.")
 
 
-def _print_fields(page: Page) -> None:
+def _print_fields(page: Page, extractors: Sequence[UserExtractor]) -> int:
     values = run_extractors(page.body, page.url, page.headers, page.options)
+    errors = _add_users_values(values, page, extractors) if extractors and not page.is_pdf else []
     names = (*_FIELDS, *(rule.field for rule in page.options.rules))
     shown = dict.fromkeys(names) | {name: values.get(name) for name in _FIELDS} | values["fields"]
     sources = {name: source for name, source in values["sources"].items() if shown.get(name) is not None}
     fields = {name: {"value": value, "source": sources.get(name)} for name, value in shown.items()}
     emit_json(fields | {name: each for name, each in _products_and_items(page).items() if name not in fields})
+    for error in errors:
+        say(f"error: {error}")
+    return EXIT_FAILED if errors else 0
+
+
+def _add_users_values(values: Values, page: Page, extractors: Sequence[UserExtractor]) -> list[str]:
+    import asyncio
+
+    from lexicon_pipelines.crawling.user_extractors import UserExtraction
+    from lexicon_pipelines.runtime.extraction_user_pool import UserPools
+
+    async def run() -> list[str]:
+        pools = UserPools(stdout=_STDERR)
+        try:
+            results = await UserExtraction(pools, extractors).add_to(values, page.body, page.url, page.headers)
+        finally:
+            await pools.close()
+        return list(results.errors.values())
+
+    return asyncio.run(run())
 
 
 def _products_and_items(page: Page) -> Values:

@@ -10,12 +10,13 @@ import click
 from lexicon_pipelines.base.errors import ConfigError, OutputError
 from lexicon_pipelines.base.logs import show_logs
 from lexicon_pipelines.cli.crawl import config_option, json_option
+from lexicon_pipelines.cli.setting_flags import flags
 from lexicon_pipelines.cli.sites import open_sites
 from lexicon_pipelines.cli.terminal import EXIT_FAILED, EXIT_INTERRUPTED, emit_json, say
 from lexicon_pipelines.config.environment import Environment, absolute, output_folder
 
 if TYPE_CHECKING:
-    from lexicon_pipelines.crawl.reextracting import Reextraction
+    from lexicon_pipelines.crawling.reextracting import Reextraction
 
 _EXIT_STATUS = {"completed": 0, "failed": EXIT_FAILED, "interrupted": EXIT_INTERRUPTED}
 _COUNTS = ("reextracted", "changed", "not_stored", "failed")
@@ -27,9 +28,17 @@ _TOP_ERRORS = 5
 @click.argument("keys", nargs=-1, metavar="[KEY]...")
 @config_option
 @click.option("--out", metavar="DIR", help="A folder, or an s3:// or gs:// URL.  [default: the site's last output]")
+@flags("field", "no_field")
 @json_option
 @click.option("--verbose", "-v", is_flag=True, help="Log every page that cannot be extracted.")
-def reextract(keys: tuple[str, ...], config_file: str | None, out: str | None, as_json: bool, verbose: bool) -> int:
+def reextract(
+    keys: tuple[str, ...],
+    config_file: str | None,
+    out: str | None,
+    as_json: bool,
+    verbose: bool,
+    settings: dict[str, Any],
+) -> int:
     """Apply today's rules and extractors to the pages that store_html kept. It makes no request.
 
     With no KEY, it takes every site.
@@ -39,9 +48,10 @@ def reextract(keys: tuple[str, ...], config_file: str | None, out: str | None, a
     import uvloop
 
     from lexicon_pipelines.base.tasks import in_background
-    from lexicon_pipelines.crawl import reextracting
-    from lexicon_pipelines.crawl.crawler import Crawler
-    from lexicon_pipelines.crawl.planning import CrawlRequest
+    from lexicon_pipelines.config.plan import CrawlOptions
+    from lexicon_pipelines.crawling import reextracting
+    from lexicon_pipelines.crawling.crawler import Crawler
+    from lexicon_pipelines.crawling.planning import CrawlRequest
     from lexicon_pipelines.output.storage import check_writable
     from lexicon_pipelines.runtime.stop import StopReason
     from lexicon_pipelines.runtime.watchdog import watching
@@ -50,6 +60,7 @@ def reextract(keys: tuple[str, ...], config_file: str | None, out: str | None, a
     started, environment = time.monotonic(), Environment.read()
     request = CrawlRequest(
         targets={},
+        options=CrawlOptions(settings=settings),
         config_file=absolute(config_file) if config_file else environment.config_file,
         output=output_folder(out) if out else environment.output_override,
     )

@@ -50,7 +50,7 @@ def worker(heartbeat_file: Path | None, verbose: bool) -> int:
     import uvloop
 
     from lexicon_pipelines.base.tasks import in_background
-    from lexicon_pipelines.crawl.crawler import Crawler
+    from lexicon_pipelines.crawling.crawler import Crawler
     from lexicon_pipelines.runtime.heartbeat import keep_file_fresh
     from lexicon_pipelines.runtime.machine import raise_open_file_limit
     from lexicon_pipelines.runtime.stop import StopReason

@@ -88,7 +88,7 @@ def env() -> None:
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 def forget(key: str, yes: bool) -> int:
     """Remove a site's rows, files and partition."""
-    from lexicon_pipelines.crawl.writing import forget_site, stored_data
+    from lexicon_pipelines.crawling.writing import forget_site, stored_data
 
     environment = Environment.read()
     with open_sites(environment, key) as (database, site_ids):

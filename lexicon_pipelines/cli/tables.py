@@ -15,8 +15,8 @@ from lexicon_pipelines.base.escaping import for_terminal
 from lexicon_pipelines.cli.terminal import emit, emit_json
 from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.coordination.coordinators import Coordination, open_coordination
-from lexicon_pipelines.crawl.checks import Check
-from lexicon_pipelines.crawl.watches import Backlog
+from lexicon_pipelines.crawling.checks import Check
+from lexicon_pipelines.crawling.watches import Backlog
 from lexicon_pipelines.jobs.status import Sites, read_sites
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.reports import SiteStatus

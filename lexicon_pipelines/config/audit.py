@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import StrEnum, auto
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from lexicon_pipelines.config.values import ONE_OR_MANY, Patterns, Section
 
@@ -54,13 +54,17 @@ def parse_check(name: str, alternatives: Sequence[str] = ()) -> CheckName:
 
 
 class Ignored(Section):
-    check: Annotated[CheckName, BeforeValidator(lambda raw: parse_check(str(raw)))]
-    paths: Patterns = ()  # with none, the whole check
+    check: Annotated[CheckName, BeforeValidator(lambda raw: parse_check(str(raw)))] = Field(
+        description="The check's name."
+    )
+    paths: Patterns = Field(default=(), description="Only on paths that match one of these patterns.")
 
 
-def _name_or_block(raw: Any) -> Any:
+def name_or_block(raw: Any) -> Any:
     return {"check": parse_check(raw)} if isinstance(raw, str) else raw
 
 
 class AuditSettings(Section):
-    ignore: Annotated[tuple[Annotated[Ignored, BeforeValidator(_name_or_block)], ...], ONE_OR_MANY] = ()
+    ignore: Annotated[tuple[Annotated[Ignored, BeforeValidator(name_or_block)], ...], ONE_OR_MANY] = Field(
+        default=(), description="The checks to ignore: each a name, or {check, paths}."
+    )

@@ -1,6 +1,7 @@
 """Reads users' text and YAML files. Anything that would be misread is refused, with its line number."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -32,28 +33,32 @@ class Unquoted(str):
 
 
 def read_text(path: Path) -> str:
-    """Return the file's text, with "\\n" for line endings and no byte order mark."""
-    content = _read_bytes(path)
+    return text_of(read_bytes(path), str(path))
+
+
+def text_of(content: bytes, source: str) -> str:
+    """Return a file's text, with "\\n" for line endings and no byte order mark."""
     for signature, problem in _SIGNATURES.items():
         if content.startswith(signature):
-            raise ConfigError(f"{path} {problem}")
+            raise ConfigError(f"{source} {problem}")
     try:
         text = "".join(decode(iter([content]), errors="strict"))
     except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is damaged {error.encoding.upper()} text; save it again as UTF-8") from None
+        raise ConfigError(f"{source} is damaged {error.encoding.upper()} text; save it again as UTF-8") from None
     # Files that were joined have byte order marks in the middle. Ctrl-Z is how DOS ended a file.
     text = _LINE_ENDING.sub("\n", text.replace("\ufeff", ""))
     text = re.sub(r"\x1a\n?\Z", "", text.rstrip("\0"))
     control = _CONTROL.search(text)
     if control:
         line = text.count("\n", 0, control.start()) + 1
-        raise ConfigError(f"{path} is not a text file: line {line} holds the byte {control[0]!r}; {_SAVE_AS_TEXT}")
+        raise ConfigError(f"{source} is not a text file: line {line} holds the byte {control[0]!r}; {_SAVE_AS_TEXT}")
     return text
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, size: int = -1) -> bytes:
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            return file.read(size)
     except FileNotFoundError:
         raise ConfigError(f"{path} does not exist") from None
     except IsADirectoryError:
@@ -64,9 +69,17 @@ def _read_bytes(path: Path) -> bytes:
 
 def read_yaml(file: Path) -> Any:
     """Parse the file, but leave numbers as text: YAML would make 007 a 7, 1.10 a 1.1, and `no` false."""
+    return _parse(file, lambda text: yaml.load(text, _Loader))
+
+
+def read_yaml_documents(file: Path) -> list[Any]:
+    return list(_parse(file, lambda text: list(yaml.load_all(text, _Loader))))
+
+
+def _parse(file: Path, load: Callable[[str], Any]) -> Any:
     text = "\n".join(map(_clean_line, read_text(file).split("\n")))
     try:
-        return yaml.load(text, _Loader)
+        return load(text)
     except yaml.MarkedYAMLError as error:
         line = f" line {error.problem_mark.line + 1}:" if error.problem_mark else ""
         raise ConfigError(f"{file}:{line} not valid YAML: {_describe(error)}") from None

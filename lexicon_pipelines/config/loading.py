@@ -20,6 +20,7 @@ from lexicon_pipelines.config.values import BLOCK_TAG, LIST_TAG, SWITCH_TAG
 
 Location = Sequence[str | int]
 
+_COMPONENT_FILES = ("defs.yaml", "defs.yml", "component.yaml")  # the names that Dagster looks for
 # A misplaced `default`, `url`, `type` or `fields` is unlikely to be meant for these.
 _NEVER_SUGGESTED = ("steps", "variables", "metadata", "metadata_rules", "selectors", "watches", "ignore")
 _MESSAGES = {
@@ -75,7 +76,7 @@ def load_config(file: Path | None) -> Config:
     if file.is_fifo() or file.is_char_device():
         raise ConfigError(f"{file}: the config must be a regular file, since each run reads it again")
     try:
-        settings = Settings.model_validate(read_yaml(file))
+        settings = Settings.model_validate(_read_config(file))
     except ValidationError as error:
         raise ConfigError("\n".join(f"{file}: {describe(found, Settings)}" for found in error.errors())) from None
 
@@ -92,6 +93,14 @@ def load_config(file: Path | None) -> Config:
         sites[target.key] = [domain.url or str(target)]
     sites |= {key: targets for key, targets in _listed_sites(file, settings).items() if not _has_url(domains, key)}
     return Config(absolute(file), settings.model_copy(update={"domains": domains}), sites)
+
+
+def _read_config(file: Path) -> Any:
+    if file.name not in _COMPONENT_FILES:
+        return read_yaml(file)
+    from lexicon_pipelines.config.component_file import read_attributes  # only these files need Jinja
+
+    return read_attributes(file)
 
 
 def load_workflow(file: Path) -> dict[str, Any]:

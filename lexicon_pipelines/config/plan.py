@@ -19,6 +19,7 @@ from lexicon_pipelines.config.rules import FieldRule
 from lexicon_pipelines.config.settings import SiteSettings, WorkerType
 from lexicon_pipelines.config.steps import Method, Step, resolve_variables
 from lexicon_pipelines.config.targets import parse_target
+from lexicon_pipelines.config.user_extractor import UserExtractor
 
 JOB_METADATA = ("job_id", "website_id")
 
@@ -60,10 +61,16 @@ class CrawlOptions(BaseModel):
     audit: bool = False
     check_external: bool = False  # the audit also asks for the targets on other sites
     sitemaps: tuple[str, ...] = ()  # for the sweep: read only these
+    url_list: str = ""  # names the stored list that has all the pages of the crawl
     workflow: dict[str, Any] = Field(default={})  # site settings with steps, which override the config's
     variables: dict[str, Any] = Field(default={})
     metadata: dict[str, Any] = Field(default={})
     settings: dict[str, Any] = Field(default={})  # site settings from flags, which override all others
+
+    @property
+    def skips_steps(self) -> bool:
+        """An audit and a list each choose their own pages."""
+        return self.audit or bool(self.url_list)
 
 
 class Plan(BaseModel):
@@ -89,6 +96,8 @@ class Plan(BaseModel):
     usual: dict[str, Any] | None = None
     is_usual_completed: bool = True  # or the crawl that had it is still to be retried
     is_new_site: bool = False  # only runs in Dagster have named the site, and none before this one has found it
+    extractors: tuple[UserExtractor, ...] = ()  # those that the settings name
+    handed_extractors: tuple[UserExtractor, ...] | None = None  # to `crawl()`; None keeps the values of earlier ones
 
     @property
     def fingerprint(self) -> str:
@@ -112,11 +121,16 @@ class Plan(BaseModel):
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        return () if self.options.sitemaps or self.options.audit else self.settings.steps
+        return () if self.options.sitemaps or self.options.skips_steps else self.settings.steps
 
     @property
     def follows_links(self) -> bool:
-        return self.options.audit or (bool(self.settings.follow_links) and not (self.steps or self.options.sitemaps))
+        return self.stores_links and not (self.options.sitemaps or self.options.url_list)
+
+    @property
+    def stores_links(self) -> bool:
+        """A list's crawl follows no link, but the site's next crawl will follow those that it has read."""
+        return self.options.audit or (bool(self.settings.follow_links) and not self.settings.steps)
 
     @property
     def link_depth(self) -> float:
@@ -145,6 +159,7 @@ OPTIONS_FORMAT = JsonFormat(
         "audit": "audit",
         "check_external": "check_external",
         "sitemaps": "sitemaps",
+        "url_list": "url_list",
         "workflow": "workflow",
         "variables": "variables",
         "metadata": "metadata",
@@ -172,6 +187,8 @@ PLAN_FORMAT = JsonFormat(
         "usual": "usual",
         "is_usual_completed": "is_usual_completed",
         "is_new_site": "is_new_site",
+        "extractors": "extractors",
+        "handed_extractors": "handed_extractors",
     },
     nested={"options": OPTIONS_FORMAT},
 )

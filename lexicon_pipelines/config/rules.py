@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Tag, field_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, field_validator
 
 from lexicon_pipelines.base.selectors import RuleType, check_selector
 from lexicon_pipelines.config.values import BLOCK_TAG, LIST_TAG, Names, Section, Selectors
@@ -12,9 +12,9 @@ BUILT_IN_FIELDS = ("title", "description", "author", "date", "language", "canoni
 
 
 class TypedRule(Section):
-    selector: Names
-    type: RuleType = "text"
-    all: bool = False
+    selector: Names = Field(description="CSS or XPath, or a list to try in turn.")
+    type: RuleType = Field(default="text", description="How the value is read.")
+    all: bool = Field(default=False, description="Take every match, as a JSON list.")
 
     @field_validator("selector")
     @classmethod

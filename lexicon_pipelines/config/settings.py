@@ -17,6 +17,7 @@ from lexicon_pipelines.config.values import (
     Count,
     Cron,
     ElementSelectors,
+    FunctionNames,
     HeaderName,
     HeaderValue,
     Hosts,
@@ -42,18 +43,26 @@ Percentage = Annotated[Number, Field(gt=1, le=100)]  # so that 0.85 is not taken
 
 
 class Browser(Section):
-    executable: Annotated[str, Field(min_length=1)] | None = None
-    sandbox: bool = True  # as root, Chromium does not start with it
-    instances: Annotated[Count, Field(le=100)] = 1
-    contexts: Annotated[Count, Field(le=100)] = 5  # in each browser; a context shows one page at a time
-    queue_timeout: Annotated[Seconds, Field(gt=0)] = 300
+    executable: Annotated[str, Field(min_length=1)] | None = Field(
+        default=None, description="The path of Chromium, in place of the one that is found."
+    )
+    sandbox: bool = Field(default=True, description="Use Chromium's sandbox. As root, Chromium does not start with it.")
+    instances: Annotated[Count, Field(le=100)] = Field(default=1, description="Browsers in each process.")
+    contexts: Annotated[Count, Field(le=100)] = Field(default=5, description="Pages that each browser shows at a time.")
+    queue_timeout: Annotated[Seconds, Field(gt=0)] = Field(
+        default=300, description="Seconds that a page may wait for a browser."
+    )
 
 
 class Memory(Section):
-    interval: Annotated[Seconds, Field(ge=0.1)] = 30
-    normal_below: Percentage = 70
-    high_at: Percentage = 85
-    critical_at: Percentage = 95
+    interval: Annotated[Seconds, Field(ge=0.1)] = Field(
+        default=30, description="Seconds between samples of the machine's memory."
+    )
+    normal_below: Percentage = Field(default=70, description="The percentage in use below which pressure is over.")
+    high_at: Percentage = Field(default=85, description="The percentage in use at which no queued job starts.")
+    critical_at: Percentage = Field(
+        default=95, description="The percentage in use at which browsers and jobs are stopped."
+    )
 
     @model_validator(mode="after")
     def _thresholds_rise(self) -> Self:
@@ -92,28 +101,34 @@ def _check_cause(cause: str) -> str:
 
 
 class RateLimit(Section):
-    requests_per_minute: Annotated[Number, Field(ge=0.001)] | None = 300
-    concurrent: Count = 5
-    burst: Count = 5
+    requests_per_minute: Annotated[Number, Field(ge=0.001)] | None = Field(
+        default=300, description="For each site. null lifts the limit."
+    )
+    concurrent: Count = Field(default=5, description="Requests in flight, for all workers and processes together.")
+    burst: Count = Field(default=5, description="Requests that may be sent at once after an idle period.")
 
 
 class Retry(Section):
-    max_attempts: Count = 3
-    unknown_attempts: Count = 2
-    permanent_attempts: Count = 1
-    initial_delay: Seconds = 1.0
-    backoff_factor: Annotated[Number, Field(ge=1)] = 2
-    max_delay: Seconds = 300
-    classes: dict[Annotated[str, AfterValidator(_check_cause)], ErrorClass] = {}
+    max_attempts: Count = Field(default=3, description="Attempts for a retryable failure, and the cap on the others.")
+    unknown_attempts: Count = Field(default=2, description="Attempts for an unknown failure.")
+    permanent_attempts: Count = Field(default=1, description="Attempts for a permanent failure.")
+    initial_delay: Seconds = Field(default=1.0, description="Seconds before the second attempt.")
+    backoff_factor: Annotated[Number, Field(ge=1)] = Field(default=2, description="How much each wait grows.")
+    max_delay: Seconds = Field(default=300, description="The longest wait, in seconds.")
+    classes: dict[Annotated[str, AfterValidator(_check_cause)], ErrorClass] = Field(
+        default={}, description="The class of a status, a range such as 5xx, or a cause such as timeout."
+    )
 
 
 class Schedule(Section):
-    cron: Cron
-    timezone: TimeZone = "UTC"
+    cron: Cron = Field(description="A cron expression, such as '0 3 * * *'.")
+    timezone: TimeZone = Field(default="UTC", description="Its time zone, such as Europe/Berlin.")
 
 
 class Chunks(Section):
-    max_chars: Annotated[Count, Field(ge=100)] = DEFAULT_CHUNK_CHARS
+    max_chars: Annotated[Count, Field(ge=100)] = Field(
+        default=DEFAULT_CHUNK_CHARS, description="The longest chunk, in characters."
+    )
 
 
 def _switch_or_block(raw: Any) -> str:
@@ -121,43 +136,70 @@ def _switch_or_block(raw: Any) -> str:
 
 
 class SiteSettings(Section):
-    rate_limit: RateLimit = RateLimit()
-    retry: Retry = Retry()
-    timeout: Annotated[Seconds, Field(gt=0)] = 30
-    max_age: Seconds = 30 * DAY
-    priority: Annotated[Whole, Field(ge=0, le=10)] = 5
-    user_agent: Annotated[HeaderValue, Field(min_length=1)] = "lexicon/1.0"
-    headers: dict[HeaderName, HeaderValue] = {}
-    include: Patterns = ()
-    exclude: Patterns = ()
-    include_sitemaps: Patterns = ()
-    exclude_sitemaps: Patterns = ()
-    allowed_hosts: Hosts = ()
-    metadata: Rules = {}
-    schedule: Schedule | None = None
-    content: bool = False
-    markdown: bool = False
+    rate_limit: RateLimit = Field(default=RateLimit(), description="How fast the site is crawled.")
+    retry: Retry = Field(default=Retry(), description="How failed requests are tried again.")
+    timeout: Annotated[Seconds, Field(gt=0)] = Field(default=30, description="Seconds for one request, body included.")
+    max_age: Seconds = Field(
+        default=30 * DAY, description="Seconds after which a page is checked whatever its lastmod says."
+    )
+    priority: Annotated[Whole, Field(ge=0, le=10)] = Field(default=5, description="10 goes first.")
+    user_agent: Annotated[HeaderValue, Field(min_length=1)] = Field(
+        default="lexicon/1.0", description="The User-Agent to send."
+    )
+    headers: dict[HeaderName, HeaderValue] = Field(
+        default={}, description="Sent to the site's own hosts. Write a secret as ${ENV.NAME}."
+    )
+    include: Patterns = Field(default=(), description="Only paths that match one of these patterns.")
+    exclude: Patterns = Field(default=(), description="No paths that match one of these patterns.")
+    include_sitemaps: Patterns = Field(
+        default=(), description="Only an index's sitemaps that match one of these patterns."
+    )
+    exclude_sitemaps: Patterns = Field(
+        default=(), description="None of an index's sitemaps that match one of these patterns."
+    )
+    allowed_hosts: Hosts = Field(default=(), description="More hosts whose pages belong to the site.")
+    metadata: Rules = Field(
+        default={}, description="For each field: a selector, a list of them, or {selector, type, all}."
+    )
+    extractors: FunctionNames = Field(default=(), description="Your functions of a page, each as module:function.")
+    schedule: Schedule | None = Field(default=None, description="When `lexicon serve` crawls the site.")
+    content: bool = Field(default=False, description="Keep each page's main text, and find near-duplicates.")
+    markdown: bool = Field(default=False, description="Keep the main content as Markdown. Implies content.")
     chunks: Annotated[
         Annotated[bool, Tag(SWITCH_TAG)] | Annotated[Chunks, Tag(BLOCK_TAG)], Discriminator(_switch_or_block)
-    ] = False
-    pdf: bool = False
-    links: bool = False
-    products: bool = False
-    structured_data: bool = False
-    ignore_changes: Patterns = ()
-    refresh: Literal["lastmod", "adaptive"] = "lastmod"
-    audit: AuditSettings = AuditSettings()
-    content_selector: ElementSelectors = ()
-    content_exclude: ElementSelectors = ()
-    store_html: bool = False
-    render: bool = False
-    follow_links: Annotated[Whole, Field(ge=0, le=1_000_000)] = 0
-    max_similar_links: Count = 200
-    max_linked_pages: Count = 100_000
-    revisit_after: Seconds = DAY
-    steps: Steps = ()
-    variables: dict[str, Variable] = {}
-    missing_variables: Literal["error", "warning"] = "error"
+    ] = Field(default=False, description="Cut the Markdown into chunks: true, or {max_chars: N}. Implies markdown.")
+    pdf: bool = Field(default=False, description="Read PDFs as pages are read.")
+    links: bool = Field(default=False, description="Keep each page's links.")
+    products: bool = Field(default=False, description="Keep each page's products and prices.")
+    structured_data: bool = Field(default=False, description="Keep each page's schema.org items.")
+    ignore_changes: Patterns = Field(
+        default=(), description="Patterns of the lines of text whose changes do not count."
+    )
+    refresh: Literal["lastmod", "adaptive"] = Field(
+        default="lastmod", description="adaptive also checks a page as often as it has been seen to change."
+    )
+    audit: AuditSettings = Field(default=AuditSettings(), description="Settings of `lexicon audit`.")
+    content_selector: ElementSelectors = Field(
+        default=(), description="Where the main content is, in place of detection."
+    )
+    content_exclude: ElementSelectors = Field(default=(), description="Selectors of what is never content.")
+    store_html: bool = Field(default=False, description="Keep each page's bytes.")
+    render: bool = Field(default=False, description="Fetch pages with a browser.")
+    follow_links: Annotated[Whole, Field(ge=0, le=1_000_000)] = Field(
+        default=0, description="How many links deep to crawl."
+    )
+    max_similar_links: Count = Field(
+        default=200, description="The most URLs of one shape to follow, where links seem endless."
+    )
+    max_linked_pages: Count = Field(default=100_000, description="The most pages that one crawl finds by links.")
+    revisit_after: Seconds = Field(
+        default=DAY, description="Seconds for which a page from a link or a scrape step stays fresh."
+    )
+    steps: Steps = Field(default=(), description="A workflow, which finds the pages in place of sitemaps.")
+    variables: dict[str, Variable] = Field(default={}, description="For the steps: each a default, or {type, default}.")
+    missing_variables: Literal["error", "warning"] = Field(
+        default="error", description="What a variable with no value leads to."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -186,48 +228,70 @@ class SiteSettings(Section):
 
 
 class DomainSettings(SiteSettings):
-    url: TargetText | None = None
+    url: TargetText | None = Field(default=None, description="The target, where the KEY is not enough.")
 
 
 class WorkerType(Section):
-    name: Annotated[str, Field(min_length=1, max_length=100)]
-    url_patterns: Patterns = ("",)
-    batch_size: Annotated[Count, Field(le=10_000)] = 200
-    concurrency: Count | None = None  # None: the domain's `concurrent`
-    instances: Annotated[Count, Field(le=100)] = 1
+    name: Annotated[str, Field(min_length=1, max_length=100)] = Field(description="Unique among the workers.")
+    url_patterns: Patterns = Field(default=("",), description="Patterns of the paths that it takes.")
+    batch_size: Annotated[Count, Field(le=10_000)] = Field(default=200, description="Pages in a batch.")
+    concurrency: Count | None = Field(
+        default=None, description="Requests in flight for one worker. null: the site's `concurrent`."
+    )
+    instances: Annotated[Count, Field(le=100)] = Field(
+        default=1, description="Workers of this type for a site in each process."
+    )
 
 
 class Api(Section):
-    allow_private_networks: bool = False
-    requests_per_second: Annotated[Number, Field(gt=0)] = 5
-    trusted_proxies: Networks = ()
-    allowed_env: Names = ()
+    allow_private_networks: bool = Field(default=False, description="Let the API's targets be at private addresses.")
+    requests_per_second: Annotated[Number, Field(gt=0)] = Field(default=5, description="For each client address.")
+    trusted_proxies: Networks = Field(default=(), description="Addresses or ranges whose X-Forwarded-For is trusted.")
+    allowed_env: Names = Field(default=(), description="The variables that a config from the API may read.")
 
 
 class Jobs(Section):
-    max_runs: Annotated[Count, Field(le=1000)] = 4
-    max_retries: Annotated[Whole, Field(ge=0, le=100)] = 3
-    retry_delay: Seconds = 30
-    webhook_url: Webhook | None = None
-    retention: Seconds = 90 * DAY
-    log_retention: Seconds = 30 * DAY
+    max_runs: Annotated[Count, Field(le=1000)] = Field(default=4, description="Dagster runs of jobs at once.")
+    max_retries: Annotated[Whole, Field(ge=0, le=100)] = Field(
+        default=3, description="How often a failed job is tried again."
+    )
+    retry_delay: Seconds = Field(default=30, description="Seconds before the first retry. It doubles each time.")
+    webhook_url: Webhook | None = Field(
+        default=None, description="Is told of jobs in the dead-letter queue. May be ${ENV.NAME}."
+    )
+    retention: Seconds = Field(default=90 * DAY, description="Seconds for which ended jobs are kept.")
+    log_retention: Seconds = Field(default=30 * DAY, description="Seconds for which jobs' logs are kept.")
 
 
 class Settings(Section):
-    defaults: SiteSettings = SiteSettings()
-    workers: tuple[WorkerType, ...] = ()
-    metadata_rules: dict[Pattern, Rules] = {}
-    targets_file: str | None = None
-    domains: dict[str, DomainSettings] = {}
-    worker_timeout: Annotated[Seconds, Field(ge=1)] = 600
-    history_retention: Seconds = 30 * DAY
-    run_retention: Seconds | None = 30 * DAY
-    changes_retention: Seconds | None = 365 * DAY
-    watches: tuple[Watch, ...] = ()
-    api: Api = Api()
-    jobs: Jobs = Jobs()
-    browser: Browser = Browser()
-    memory: Memory = Memory()
+    defaults: SiteSettings = Field(default=SiteSettings(), description="Settings for every site.")
+    workers: tuple[WorkerType, ...] = Field(
+        default=(), description="Give parts of a site their own batch size and concurrency."
+    )
+    metadata_rules: dict[Pattern, Rules] = Field(
+        default={}, description="For each pattern of paths: fields and their rules."
+    )
+    targets_file: str | None = Field(default=None, description="A list of sites, relative to this file's folder.")
+    domains: dict[str, DomainSettings] = Field(
+        default={}, description="Settings for each site, by its KEY, such as example.com."
+    )
+    worker_timeout: Annotated[Seconds, Field(ge=1)] = Field(
+        default=600, description="Seconds without a heartbeat after which a batch goes to another worker."
+    )
+    history_retention: Seconds = Field(
+        default=30 * DAY, description="Seconds for which the history of fetches is kept."
+    )
+    run_retention: Seconds | None = Field(
+        default=30 * DAY, description="Seconds for which Dagster's runs are kept. null keeps them all."
+    )
+    changes_retention: Seconds | None = Field(
+        default=365 * DAY, description="Seconds for which changes are kept. null keeps them all."
+    )
+    watches: tuple[Watch, ...] = Field(default=(), description="Webhooks that are told of changes.")
+    api: Api = Field(default=Api(), description="Limits of the HTTP API.")
+    jobs: Jobs = Field(default=Jobs(), description="How the API's jobs are run and kept.")
+    browser: Browser = Field(default=Browser(), description="The browser that `render` uses.")
+    memory: Memory = Field(default=Memory(), description="When to give way to a shortage of memory.")
 
     @field_validator("workers", "watches")
     @classmethod
@@ -261,6 +325,8 @@ def _override(general: dict[str, Any], specific: dict[str, Any]) -> dict[str, An
     merged = _merge(general, with_implications(specific))
     if general.get("metadata") and specific.get("metadata"):  # a field's rule replaces the other whole, type and all
         merged["metadata"] = general["metadata"] | specific["metadata"]
+    if "user_agent" in specific and "user-agent" not in specific.get("headers", ()):  # or the header would win
+        merged["headers"] = {name: text for name, text in merged.get("headers", {}).items() if name != "user-agent"}
     return merged
 
 

@@ -33,8 +33,8 @@ class VariableType(StrEnum):
 
 
 class Variable(Section):
-    type: VariableType | None = None
-    default: JsonValue = None
+    type: VariableType | None = Field(default=None, description="What its value must be.")
+    default: JsonValue = Field(default=None, description="Its value when none is given.")
 
     @model_validator(mode="before")
     @classmethod
@@ -84,37 +84,53 @@ class Method(StrEnum):
     API = "api"
 
 
-def _upper(raw: Any) -> Any:
+def upper_case(raw: Any) -> Any:
     return raw.upper() if isinstance(raw, str) else raw
 
 
 class Pagination(Section):
-    next: Names = ()
-    url: Template | None = None
-    start: Annotated[Whole, Field(ge=0, le=10**9)] = 1
-    step: Count = 1
-    cursor_parameter: Annotated[str, Field(min_length=1)] | None = None
-    max_pages: Count = 1000
+    next: Names = Field(default=(), description="A selector for the next page's link or cursor.")
+    url: Template | None = Field(default=None, description="A template for the pages after the first.")
+    start: Annotated[Whole, Field(ge=0, le=10**9)] = Field(default=1, description="The number of the first page.")
+    step: Count = Field(default=1, description="What each page adds to the number.")
+    cursor_parameter: Annotated[str, Field(min_length=1)] | None = Field(
+        default=None, description="The query parameter that takes the cursor."
+    )
+    max_pages: Count = Field(default=1000, description="The most pages of one listing.")
 
 
 class Step(Section):
-    name: Annotated[str, Field(pattern=r"^[\w -]{1,100}$")]
-    type: StepType
-    method: Method = Method.HTTP
-    input: str | None = None
-    when: Annotated[Template, Field(max_length=1000), AfterValidator(check_condition)] | None = None
-    url: Template | None = None
-    http_method: Annotated[Literal["GET", "POST"] | None, BeforeValidator(_upper)] = None  # None: POST with a body
-    headers: dict[HeaderName, Template] = {}
-    body: Annotated[JsonValue, AfterValidator(check_template)] = None
-    wait_for: Annotated[str, Field(min_length=1)] | None = None
-    selectors: StepRules = {}
-    pagination: Pagination = Pagination()
-    fields: dict[str, Template] = {}
-    documents: Names = ()
-    required: Names = ()
-    timeout: Annotated[Seconds, Field(gt=0)] | None = None
-    timeout_retries: Annotated[Whole, Field(ge=0, le=100)] = 0
+    name: Annotated[str, Field(pattern=r"^[\w -]{1,100}$")] = Field(description="Unique among the steps.")
+    type: StepType = Field(description="crawl collects links, and scrape makes rows.")
+    method: Method = Field(default=Method.HTTP, description="browser renders the page, and api reads JSON.")
+    input: str | None = Field(
+        default=None, description="The step whose items this one runs for. null: the step before."
+    )
+    when: Annotated[Template, Field(max_length=1000), AfterValidator(check_condition)] | None = Field(
+        default=None, description="A condition that an item must meet."
+    )
+    url: Template | None = Field(default=None, description="What to request. null: the item's URL, or the seed.")
+    http_method: Annotated[Literal["GET", "POST"] | None, BeforeValidator(upper_case)] = Field(
+        default=None, description="null: GET, or POST with a body."
+    )
+    headers: dict[HeaderName, Template] = Field(default={}, description="Sent with this step's requests.")
+    body: Annotated[JsonValue, AfterValidator(check_template)] = Field(
+        default=None, description="Sent as JSON, or as a form if Content-Type says so."
+    )
+    wait_for: Annotated[str, Field(min_length=1)] | None = Field(
+        default=None, description="A selector that the browser waits for."
+    )
+    selectors: StepRules = Field(
+        default={}, description="For crawl, the links and their details. For scrape, the fields."
+    )
+    pagination: Pagination = Field(default=Pagination(), description="How a crawl step reaches the next page.")
+    fields: dict[str, Template] = Field(default={}, description="More values for a scraped row, made from variables.")
+    documents: Names = Field(default=(), description="Selectors of links to download.")
+    required: Names = Field(default=(), description="Names that must have a value.")
+    timeout: Annotated[Seconds, Field(gt=0)] | None = Field(default=None, description="Seconds for the whole step.")
+    timeout_retries: Annotated[Whole, Field(ge=0, le=100)] = Field(
+        default=0, description="How often the step goes on after its timeout."
+    )
 
     @property
     def request_references(self) -> set[Reference]:

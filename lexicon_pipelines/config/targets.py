@@ -52,21 +52,29 @@ class Target:
 
 def parse_target(text: str) -> Target:
     """Read a domain, a KEY, a site URL or a sitemap URL."""
+    return _parse(text, "a target", "give a domain such as example.com, a site's URL or a sitemap's URL")
+
+
+def parse_page(text: str) -> Target:
+    """Read a page's URL, which may lack its scheme."""
+    return _parse(text, "a URL", "write it in full, such as https://example.com/page")
+
+
+def _parse(text: str, kind: str, advice: str) -> Target:
     written = _key_as_address(text.strip())
     has_scheme = re.match(r"[a-z][a-z0-9+.-]*://", written, re.IGNORECASE) is not None
     on_http_port = re.match(r"[^/?#]*:80([/?#]|$)", written) is not None
     with_scheme = written if has_scheme else f"{'http' if on_http_port else 'https'}://{written}"
-    advice = "give a domain such as example.com, a site's URL or a sitemap's URL"
     if re.search(r"[\t\r\n]", written):  # a URL parser would drop them, and join two targets into one
-        raise ConfigError(f"not a target: {written[:100]!r} holds a tab or a line break; {advice}")
+        raise ConfigError(f"not {kind}: {written[:100]!r} holds a tab or a line break; {advice}")
     try:
         url = urls.normalise(with_scheme)
     except UrlError as error:
-        raise ConfigError(f"not a target: {str(error).replace(with_scheme, written)}; {advice}") from None
+        raise ConfigError(f"not {kind}: {str(error).replace(with_scheme, written)}; {advice}") from None
     host = urls.split(url).host
     is_mistyped_url = not has_scheme and (host in ("http", "https") or written.startswith("/"))
     if is_mistyped_url or not _HOST.fullmatch(host) or len(host) > _MAX_KEY_LENGTH:
-        raise ConfigError(f"not a target: {written[:100]!r} has no valid host name; {advice}")
+        raise ConfigError(f"not {kind}: {written[:100]!r} has no valid host name; {advice}")
     return Target(url, scheme_is_guessed=not has_scheme and not on_http_port)
 
 

@@ -14,6 +14,7 @@ from lexicon_pipelines.config.templates import references
 
 MASK = "********"
 
+_NO_EXTRACTORS = "extractors run code, so they can be set only in lexicon.yaml, and not through the API"
 _PATTERN_KEYS = ("include", "exclude", "include_sitemaps", "exclude_sitemaps", "ignore_changes")
 _SELECTOR_KEYS = ("content_selector", "content_exclude")
 _MAX_ITEMS = 100
@@ -24,8 +25,10 @@ _ONLY_A_REFERENCE = re.compile(r"((Basic|Bearer) )?\$\{\w+\.[\w.-]+\}")
 
 
 def check_cost(raw: Any) -> Any:
-    """Reject costly patterns and selectors. Call this before validation, which compiles and tries each of them."""
+    """Reject code, and costly patterns and selectors. Call this before validation, which compiles and tries them."""
     if isinstance(raw, dict):
+        if "extractors" in raw:
+            raise ValueError(_NO_EXTRACTORS)
         for pattern in _bounded([*map(raw.get, _PATTERN_KEYS), *_ignored_paths(raw.get("audit"))], "patterns"):
             if _compile_re2(pattern) is None:
                 raise ValueError(f"{pattern!r} is not an RE2 pattern; the API takes no look-around or back-reference")
@@ -37,6 +40,8 @@ def check_cost(raw: Any) -> Any:
 
 
 def check_variables(config: Mapping[str, Any], allowed: Collection[str]) -> None:
+    if config.get("extractors"):
+        raise ConfigError(f"config: {_NO_EXTRACTORS}")
     for key in ("headers", "steps"):
         for source, name, _ in references(config.get(key)):
             if source == "ENV" and name not in allowed:

@@ -107,6 +107,13 @@ def _check_webhook(url: str) -> str:
     return url
 
 
+def _check_function_name(name: str) -> str:
+    module, _, function = name.partition(":")
+    if module.endswith(".py") or not all(part.isidentifier() for part in f"{module}.{function}".split(".")):
+        raise ValueError(f"{name!r} is not module:function; for `def rating` in shop.py, write 'shop:rating'")
+    return name
+
+
 def _one_or_many(raw: Any) -> Any:
     return [raw] if isinstance(raw, str) else raw
 
@@ -149,6 +156,7 @@ Hosts = Annotated[tuple[Annotated[str, AfterValidator(_host_name)], ...], Before
 Networks = Annotated[tuple[Annotated[str, AfterValidator(_check_network)], ...], BeforeValidator(_one_or_many)]
 ONE_OR_MANY = BeforeValidator(_one_or_many)
 Names = Annotated[tuple[str, ...], ONE_OR_MANY]
+FunctionNames = Annotated[tuple[Annotated[str, AfterValidator(_check_function_name)], ...], ONE_OR_MANY]
 Webhook = Annotated[str, AfterValidator(_check_webhook)]
 Cron = Annotated[str, Field(max_length=500), AfterValidator(check_cron)]
 TimeZone = Annotated[str, Field(max_length=100), AfterValidator(check_timezone)]

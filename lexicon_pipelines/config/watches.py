@@ -48,12 +48,20 @@ def _key_of(target: str) -> str:
 
 
 class Watch(Section):
-    name: Annotated[str, Field(max_length=100), AfterValidator(_check_name)]
-    webhook_url: Webhook = Field(repr=False)
-    domains: Annotated[tuple[Annotated[TargetText, AfterValidator(_key_of)], ...], ONE_OR_MANY] = ()
-    paths: Patterns = ()
-    kinds: Annotated[tuple[Annotated[str, AfterValidator(_check_kind)], ...], ONE_OR_MANY] = ()
-    fields: Annotated[tuple[Annotated[str, AfterValidator(_check_field)], ...], ONE_OR_MANY] = ()
+    name: Annotated[str, Field(max_length=100), AfterValidator(_check_name)] = Field(
+        description="Unique among the watches."
+    )
+    webhook_url: Webhook = Field(repr=False, description="Where changes are posted. May hold ${ENV.NAME}.")
+    domains: Annotated[tuple[Annotated[TargetText, AfterValidator(_key_of)], ...], ONE_OR_MANY] = Field(
+        default=(), description="Only these sites."
+    )
+    paths: Patterns = Field(default=(), description="Only paths that match one of these patterns.")
+    kinds: Annotated[tuple[Annotated[str, AfterValidator(_check_kind)], ...], ONE_OR_MANY] = Field(
+        default=(), description="Only these of new, changed, gone, restored and reextracted."
+    )
+    fields: Annotated[tuple[Annotated[str, AfterValidator(_check_field)], ...], ONE_OR_MANY] = Field(
+        default=(), description="Only changes of these fields, such as title or product.price."
+    )
 
     @model_validator(mode="after")
     def _fields_can_match(self) -> Self:

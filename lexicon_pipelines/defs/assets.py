@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from dagster import (
@@ -28,9 +29,9 @@ from lexicon_pipelines.base.errors import LexiconError
 from lexicon_pipelines.base.logs import report_unexpected_errors, show_logs
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.plan import Stage
-from lexicon_pipelines.crawl.crawler import Crawler
-from lexicon_pipelines.crawl.planning import CrawlRequest
-from lexicon_pipelines.crawl.site import SiteResult
+from lexicon_pipelines.crawling.crawler import Crawler
+from lexicon_pipelines.crawling.planning import CrawlRequest
+from lexicon_pipelines.crawling.site import SiteResult
 from lexicon_pipelines.defs import checks, tables
 from lexicon_pipelines.defs.auditing import with_audit
 from lexicon_pipelines.defs.instance import (
@@ -191,7 +192,9 @@ def _crawl_partitions(
         if has_outputs:
             by_name = {name: by_key[key] for name, key in names.keys.items()}
             for stage in selected:
-                metadata = {name: metadata_for(stage, result) for name, result in by_name.items()}
+                metadata = {
+                    name: metadata_for(stage, result, _config_file(context)) for name, result in by_name.items()
+                }
                 yield output(context, AssetKey(stage.value), metadata)
             yield from tables.outputs(context, by_name, is_backfill=BACKFILL_TAG in context.run.tags)
         yield from _finish_run(context, crawler.database, results, unreadable)
@@ -246,12 +249,17 @@ def log_materialisations(context: Context, result: SiteResult, planned_tables: C
 
 def _log_stages(context: Context, result: SiteResult, stages: Sequence[Stage]) -> None:
     for stage in stages:
-        context.log_event(AssetMaterialization(stage.value, partition=result.key, metadata=metadata_for(stage, result)))
+        metadata = metadata_for(stage, result, _config_file(context))
+        context.log_event(AssetMaterialization(stage.value, partition=result.key, metadata=metadata))
 
 
 def log_observations(context: Context, result: SiteResult) -> None:
-    for observation in observations(result):
+    for observation in observations(result, _config_file(context)):
         context.log_event(observation)
+
+
+def _config_file(context: Context) -> Path | None:
+    return environment_of(context.resources.lexicon).config_file
 
 
 def _failure(failed: Sequence[SiteResult], total: int) -> Failure:

@@ -9,9 +9,9 @@ from lexicon_pipelines.audit.checks import CHECKS as AUDIT_CHECKS
 from lexicon_pipelines.audit.checks import Severity
 from lexicon_pipelines.audit.results import Summary
 from lexicon_pipelines.config.plan import Stage
-from lexicon_pipelines.crawl import checks
-from lexicon_pipelines.crawl.checks import Check
-from lexicon_pipelines.crawl.site import SiteResult
+from lexicon_pipelines.crawling import checks
+from lexicon_pipelines.crawling.checks import Check
+from lexicon_pipelines.crawling.site import SiteResult
 from lexicon_pipelines.defs.instance import PARTITIONS
 from lexicon_pipelines.defs.metadata import table
 from lexicon_pipelines.defs.partition_names import is_key

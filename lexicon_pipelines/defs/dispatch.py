@@ -6,21 +6,19 @@ from collections.abc import Sequence
 from dagster import (
     DagsterInstance,
     DagsterRunStatus,
-    DefaultSensorStatus,
     RunRecord,
     RunRequest,
     RunsFilter,
     SensorEvaluationContext,
     SensorResult,
     SkipReason,
-    sensor,
 )
 
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.config.plan import Stage
-from lexicon_pipelines.crawl import checks
-from lexicon_pipelines.crawl.site import SiteResult
+from lexicon_pipelines.crawling import checks
+from lexicon_pipelines.crawling.site import SiteResult
 from lexicon_pipelines.defs.assets import STEP_NAME, crawl_job
 from lexicon_pipelines.defs.instance import (
     DISPATCH_TAG,
@@ -45,12 +43,10 @@ _MAX_SITES_REPORTED = 250  # Dagster ends a tick after a minute
 _TERMINATED = (DagsterRunStatus.CANCELING, DagsterRunStatus.CANCELED)
 
 
-@sensor(job=crawl_job, minimum_interval_seconds=1, default_status=DefaultSensorStatus.RUNNING)
-def waiting_jobs(context: SensorEvaluationContext) -> SensorResult | SkipReason:
+def waiting_jobs(context: SensorEvaluationContext, environment: Environment) -> SensorResult | SkipReason:
     """Starts runs for the jobs that are due, and recovers jobs whose run has crashed."""
-    if problem := config_error():
+    if problem := config_error(environment):
         return SkipReason(problem)
-    environment = Environment.read()
     with logging_errors(), Database.open(environment) as database:
         settings = load_config(environment.config_file).settings
         dispatches = _dispatches(database)
@@ -60,7 +56,8 @@ def waiting_jobs(context: SensorEvaluationContext) -> SensorResult | SkipReason:
             _recover(context.instance, database, dispatch, run_jobs, runs.get(dispatch), alive)
         skip_reason = dispatch_if_memory_allows(database, settings)
         # A dispatch stays without a run until Dagster has one, so a request that is lost is made again.
-        requests = [_request(database, key, own) for key, own in _dispatches(database).items() if key not in runs]
+        waiting = {key: own for key, own in _dispatches(database).items() if key not in runs}
+        requests = [_request(context, database, key, own) for key, own in waiting.items()]
     if requests:
         return SensorResult(run_requests=requests)
     return SensorResult(skip_reason=skip_reason)
@@ -119,7 +116,7 @@ def _report_crash(instance: DagsterInstance, database: Database, run_jobs: Seque
     for key in sorted(keys.intersection(instance.get_dynamic_partitions(PARTITIONS)))[:_MAX_SITES_REPORTED]:
         result = SiteResult(key, stages=[Stage.FETCH], error=cause, has_failed=True)
         result.flags = database.write(checks.flag_unstarted, key, result.attempt)
-        for observation in observations(result):
+        for observation in observations(result, None):
             instance.report_runless_asset_event(observation)
 
 
@@ -130,13 +127,17 @@ def _failed_to_start(record: RunRecord, failures: int) -> bool:
     return bool(time.time() - record.update_timestamp.timestamp() > _START_TIMEOUT * 2**failures)
 
 
-def _request(database: Database, dispatch: str, run_jobs: Sequence[JobRecord]) -> RunRequest:
+def _request(
+    context: SensorEvaluationContext, database: Database, dispatch: str, run_jobs: Sequence[JobRecord]
+) -> RunRequest:
     """Build a run request. Its config names no site and no setting, so it holds no secret."""
     tags = {DISPATCH_TAG: dispatch, "dagster/priority": str(run_jobs[0].priority), "dagster/max_retries": "0"}
     sites = database.read(jobs.sites, [job.id for job in run_jobs])
     tags |= jobs_tags(list(sites)) | sites_tag(dict.fromkeys(site.key for own in sites.values() for site in own))
+    # A project with loggers of its own may lack that one, and config for it would be refused.
+    has_console = not context.repository_def or "console" in context.repository_def.get_job(crawl_job.name).loggers
     return RunRequest(
         run_key=dispatch,
-        run_config={"ops": {STEP_NAME: {"config": {"dispatch": dispatch}}}, **QUIET},
+        run_config={"ops": {STEP_NAME: {"config": {"dispatch": dispatch}}}, **(QUIET if has_console else {})},
         tags=tags | ({"lexicon/job": run_jobs[0].id} if len(run_jobs) == 1 else {"lexicon/jobs": str(len(run_jobs))}),
     )

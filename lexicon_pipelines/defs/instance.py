@@ -1,9 +1,9 @@
 """Opens the installation's Dagster instance, and defines its runs' tags and its partitions: one for each site."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 from dagster import DagsterInstance, DagsterRunStatus, DynamicPartitionsDefinition, RunsFilter
 from sqlalchemy.exc import IntegrityError, OperationalError
@@ -74,12 +74,16 @@ def fail_dead_runs(instance: DagsterInstance) -> None:
 
 
 class Domains(DynamicPartitionsDefinition):
-    """Accepts a site of lexicon.yaml before it is registered, so that Dagster's commands work from the start."""
+    """Accepts a site of the config before it is registered, so that Dagster's commands work from the start."""
+
+    # Of the resources that name a config, as the component's does. Dagster gives a partitions definition no resource.
+    environments: ClassVar[list[Callable[[], Environment]]] = []
 
     def has_partition_key(self, partition_key: str, *args: Any, **kwargs: Any) -> bool:
         if super().has_partition_key(partition_key, *args, **kwargs):
             return True
-        return partition_key in load_config(Environment.read().config_file).sites
+        readers = self.environments or [Environment.read]
+        return any(partition_key in load_config(read().config_file).sites for read in readers)
 
 
 domains = Domains(name=PARTITIONS)

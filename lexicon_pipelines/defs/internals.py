@@ -79,6 +79,12 @@ def shown_as_failed(instance: DagsterInstance, asset: AssetKey, partitions: Part
     return set(cached.deserialize_failed_partition_subsets(partitions).get_partition_keys()) if cached else set()
 
 
+def reported_partitions(instance: DagsterInstance, asset: AssetKey) -> set[str]:
+    """Return the partitions for which the asset has been materialised or observed, even if they are deleted."""
+    kinds = (DagsterEventType.ASSET_MATERIALIZATION, DagsterEventType.ASSET_OBSERVATION)
+    return {key for kind in kinds for key in instance.get_latest_storage_id_by_partition(asset, kind)}
+
+
 def drop_noise(record: logging.LogRecord) -> bool:
     """Filter `context.log`: drop a false warning, and the stack of an expected error. Neither has a setting."""
     event = getattr(record, "dagster_event", None)

@@ -7,8 +7,8 @@ from queue import SimpleQueue
 
 from dagster import AssetExecutionContext, DagsterRun, Failure, RunsFilter
 
-from lexicon_pipelines.crawl.crawler import Crawler
-from lexicon_pipelines.crawl.site import Deliver, SiteResult
+from lexicon_pipelines.crawling.crawler import Crawler
+from lexicon_pipelines.crawling.site import Deliver, SiteResult
 from lexicon_pipelines.defs.instance import DISPATCH_TAG, jobs_tags, sites_tag, tagged_jobs
 from lexicon_pipelines.defs.supervision import supervise
 from lexicon_pipelines.jobs.runner import SitesOfJobs, repeat_jobs, run_jobs

@@ -9,6 +9,7 @@ from dagster import DagsterInstance, Definitions
 
 from lexicon_pipelines.base import process
 from lexicon_pipelines.defs.assets import STEP_NAME, audit_job, crawl_assets, crawl_job
+from lexicon_pipelines.defs.hidden_headers import hiding_headers
 from lexicon_pipelines.defs.history import prune_briefly
 from lexicon_pipelines.defs.instance import PROCESS_TAG, QUIET, add_partitions
 from lexicon_pipelines.defs.maintenance import claim_sitemaps, sitemap_sweep, sweep_job
@@ -27,9 +28,11 @@ def run_crawl(instance: DagsterInstance, config: CrawlConfig, keys: Sequence[str
     """Run a crawl or an audit. Several sites are seldom a key range, so their run has no partition and reports each."""
     prune_briefly(instance, config.config_file, len(keys))  # first, so that crawls that are killed prune too
     add_partitions(instance, keys)
-    ops = {STEP_NAME: {"config": config.model_dump(exclude_defaults=True)}}
     job = audit_job if config.audit else crawl_job
-    return _execute(instance, job.name, ops, monitor, keys[0] if len(keys) == 1 else None)
+    with hiding_headers(config.settings) as settings:
+        stored = config.model_copy(update={"settings": settings}).model_dump(exclude_defaults=True)
+        ops = {STEP_NAME: {"config": stored}}
+        return _execute(instance, job.name, ops, monitor, keys[0] if len(keys) == 1 else None)
 
 
 def run_sweep(instance: DagsterInstance, ids: list[int], monitor: RunMonitor) -> RunResult:

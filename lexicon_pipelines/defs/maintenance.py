@@ -11,7 +11,7 @@ from lexicon_pipelines.base import process
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.config.settings import Settings
-from lexicon_pipelines.crawl.crawler import Crawler
+from lexicon_pipelines.crawling.crawler import Crawler
 from lexicon_pipelines.defs import history
 from lexicon_pipelines.defs.assets import log_materialisations
 from lexicon_pipelines.defs.instance import PROCESS_TAG, QUIET, add_partitions, fail_dead_runs, sites_tag
@@ -25,6 +25,7 @@ from lexicon_pipelines.store.statements import now
 from lexicon_pipelines.store.states import SitemapStatus
 
 _SWEEP_START_TIMEOUT = 120
+_LOGGERS = {"console": dg.colored_console_logger}  # which QUIET configures, and a project's own loggers would replace
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED", "CANCELING")]
 
 
@@ -69,8 +70,12 @@ def sitemap_sweep() -> None:
 
 
 def sweep_job(lexicon: LexiconResource) -> dg.JobDefinition:
+    return _job(sitemap_sweep, lexicon)
+
+
+def _job(graph: dg.GraphDefinition, lexicon: LexiconResource) -> dg.JobDefinition:
     resources = {"lexicon": lexicon, "io_manager": dg.mem_io_manager}
-    return sitemap_sweep.to_job(executor_def=dg.in_process_executor, resource_defs=resources)
+    return graph.to_job(executor_def=dg.in_process_executor, resource_defs=resources, logger_defs=_LOGGERS)
 
 
 def sweep_schedule() -> dg.ScheduleDefinition:
@@ -111,15 +116,15 @@ def _fail_stuck_sweeps(instance: dg.DagsterInstance) -> None:
 
 
 @dg.op
-def remove_old_fetches() -> None:
-    environment = Environment.read()
+def remove_old_fetches(lexicon: LexiconResource) -> None:
+    environment = environment_of(lexicon)
     with logging_errors(), Database.open(environment) as database:
         maintenance.prune_fetch_history(database, load_config(environment.config_file))
 
 
 @dg.op
-def remove_old_logs_and_jobs(context: dg.OpExecutionContext) -> None:
-    with _database_and_settings() as (database, settings):
+def remove_old_logs_and_jobs(context: dg.OpExecutionContext, lexicon: LexiconResource) -> None:
+    with _database_and_settings(lexicon) as (database, settings):
         moment = database.read(now)
         log_lines = maintenance.prune_logs(database, settings, moment)
         jobs = maintenance.prune_jobs(database, settings, moment)
@@ -127,12 +132,12 @@ def remove_old_logs_and_jobs(context: dg.OpExecutionContext) -> None:
 
 
 @dg.op
-def remove_old_runs(context: dg.OpExecutionContext) -> None:
-    with _database_and_settings() as (database, settings):
+def remove_old_runs(context: dg.OpExecutionContext, lexicon: LexiconResource) -> None:
+    with _database_and_settings(lexicon) as (database, settings):
         context.add_output_metadata(history.prune(context.instance, database, settings))
 
 
-@dg.job(executor_def=dg.in_process_executor, resource_defs={"io_manager": dg.mem_io_manager})
+@dg.graph
 def retention() -> None:
     """Removes fetch history, log lines, ended jobs and Dagster's runs that are older than their retention periods."""
     remove_old_fetches()
@@ -140,8 +145,13 @@ def retention() -> None:
     remove_old_runs()
 
 
+def retention_job(lexicon: LexiconResource) -> dg.JobDefinition:
+    return _job(retention, lexicon)
+
+
 retention_schedule = dg.ScheduleDefinition(
-    job=retention,
+    name="retention_schedule",
+    job_name=retention.name,
     run_config=QUIET,
     cron_schedule="17 2 * * *",
     execution_timezone="UTC",
@@ -150,7 +160,7 @@ retention_schedule = dg.ScheduleDefinition(
 
 
 @contextmanager
-def _database_and_settings() -> Iterator[tuple[Database, Settings]]:
-    environment = Environment.read()
+def _database_and_settings(lexicon: LexiconResource) -> Iterator[tuple[Database, Settings]]:
+    environment = environment_of(lexicon)
     with logging_errors(), Database.open(environment) as database:
         yield database, load_config(environment.config_file).settings

@@ -26,11 +26,10 @@ from dagster import (
 )
 
 from lexicon_pipelines.base.errors import ConfigError
-from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import Config, load_config
 from lexicon_pipelines.config.plan import Stage
-from lexicon_pipelines.crawl.checks import Check
-from lexicon_pipelines.crawl.site import SiteResult
+from lexicon_pipelines.crawling.checks import Check
+from lexicon_pipelines.crawling.site import SiteResult
 from lexicon_pipelines.jobs.schedules import site_schedule
 from lexicon_pipelines.output.folder import SiteFolder
 from lexicon_pipelines.store.datasets import PAGES, Dataset
@@ -60,11 +59,11 @@ def output(
     return MaterializeResult(asset_key=asset)
 
 
-def metadata_for(stage: Stage, result: SiteResult) -> dict[str, Any]:
+def metadata_for(stage: Stage, result: SiteResult, config_file: Path | None) -> dict[str, Any]:
     report = result.report
     if report is None:
         return {}
-    values = _state(result) if stage in _SHOW_STATE else {}
+    values = _state(result, config_file) if stage in _SHOW_STATE else {}
     values |= _used(result) | report.pages
     values["steps"] = table(report.steps)
     match stage:
@@ -89,12 +88,12 @@ def metadata_for(stage: Stage, result: SiteResult) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def observations(result: SiteResult) -> list[AssetObservation]:
+def observations(result: SiteResult, config_file: Path | None) -> list[AssetObservation]:
     """Return the site's state for the assets that its run has not materialised, and that would show an older one."""
     stages = [stage for stage in Stage if stage not in result.passed and stage in (*_SHOW_STATE, *result.stages)]
     if not (result.is_final and stages):
         return []
-    state, used = _state(result), _used(result)
+    state, used = _state(result, config_file), _used(result)
     return [
         AssetObservation(stage.value, partition=result.key, metadata=state | used if stage in result.stages else state)
         for stage in stages
@@ -112,7 +111,7 @@ def table(rows: Iterable[Mapping[str, Any]]) -> MetadataValue[Any] | None:
     return MetadataValue.table(records, TableSchema([TableColumn(name) for name in records[0].data]))
 
 
-def _state(result: SiteResult) -> dict[str, Any]:
+def _state(result: SiteResult, config_file: Path | None) -> dict[str, Any]:
     """A sweep is no crawl of the site, so it leaves the site as its last crawl did."""
     is_sweep = bool(result.plan and result.plan.options.sitemaps)
     last_crawls = list(result.report.last_crawls) if result.report else []
@@ -125,7 +124,7 @@ def _state(result: SiteResult) -> dict[str, Any]:
     values = {
         "status": _status(result, last_crawls[0] if last_crawls else None, is_sweep=is_sweep),
         "last_run": "none" if is_sweep and not last_crawls else MetadataValue.timestamp(last_run),
-        **(_schedule_of(result.key, result.report) if result.report else {}),
+        **(_schedule_of(result.key, result.report, config_file) if result.report else {}),
     }
     return values | (
         {"last_crawls": table(_crawl_row(result.key, each) for each in last_crawls)} if last_crawls else {}
@@ -165,10 +164,10 @@ def _crawl_row(key: str, crawl: CrawlSummary) -> dict[str, Any]:
     }
 
 
-def _schedule_of(key: str, report: Report) -> dict[str, Any]:
+def _schedule_of(key: str, report: Report, file: Path | None) -> dict[str, Any]:
     """Return the schedule by the installation's config. The plan may come from another, which schedules nothing."""
     config = None
-    if file := Environment.read().config_file:
+    if file:
         with suppress(OSError):
             config = _config(file, file.stat().st_mtime_ns, time.monotonic() // _CONFIG_CACHE_SECONDS)
     return _schedule(site_schedule(key, report.schedules, config, datetime.now(UTC)))

@@ -9,8 +9,8 @@ from dagster import AssetKey, DagsterInstance
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.config.targets import Target, parse_target
-from lexicon_pipelines.crawl.crawler import Crawler, known_sites
-from lexicon_pipelines.crawl.planning import CrawlRequest
+from lexicon_pipelines.crawling.crawler import Crawler, known_sites
+from lexicon_pipelines.crawling.planning import CrawlRequest
 from lexicon_pipelines.defs.instance import PARTITIONS, domains
 from lexicon_pipelines.defs.tables import TABLES
 

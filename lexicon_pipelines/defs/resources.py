@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from dagster import Config as RunConfig
@@ -13,10 +12,15 @@ from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.config.environment import Environment, absolute, output_folder
 from lexicon_pipelines.config.loading import check_settings, load_workflow
 from lexicon_pipelines.config.plan import CrawlOptions, group_targets
+from lexicon_pipelines.config.url_list import UrlList
 from lexicon_pipelines.config.values import check_pattern
-from lexicon_pipelines.crawl.planning import CrawlRequest, Origin
+from lexicon_pipelines.crawling.planning import CrawlRequest, Origin
+from lexicon_pipelines.crawling.validation import check_options, read_day
+from lexicon_pipelines.defs.hidden_headers import with_hidden_headers
 from lexicon_pipelines.defs.supervision import current_monitor
 from lexicon_pipelines.output import reading
+from lexicon_pipelines.store import url_lists
+from lexicon_pipelines.store.database import Database
 
 if TYPE_CHECKING:
     from uuid import UUID
@@ -34,6 +38,7 @@ class LexiconResource(ConfigurableResource["LexiconResource"]):
     """The Lexicon installation that the environment describes."""
 
     output_url: str | None = Field(default=None, description="Where rows are written, in place of LEXICON_OUTPUT_URL.")
+    config_file: str | None = Field(default=None, description="The config, in place of LEXICON_CONFIG.")
 
     def read_pages(self, domain: str | None = None) -> "pandas.DataFrame":
         """Return one site's rows, or every site's, with `fields` as dicts."""
@@ -52,6 +57,8 @@ class LexiconResource(ConfigurableResource["LexiconResource"]):
 
 def environment_of(resource: LexiconResource) -> Environment:
     environment = Environment.read()
+    if resource.config_file:
+        environment = replace(environment, config_file=absolute(resource.config_file))
     if resource.output_url:
         return replace(environment, output_override=output_folder(resource.output_url))
     return environment
@@ -76,6 +83,18 @@ class CrawlConfig(RunConfig):
     variables: dict[str, str] = Field(default={}, description="For the steps of a workflow.")
     settings: dict[str, Any] = Field(default={}, description="Site settings that win over the config: {chunks: true}.")
     dispatch: str | None = Field(default=None, description="Set by the sensor: names the run's jobs.")
+    url_list: str | None = Field(default=None, description="Set by `--urls`: names the stored list of URLs.")
+
+
+def with_url_list(config: CrawlConfig, listed: UrlList, environment: Environment) -> CrawlConfig:
+    """Store the list, and return the config of a run that crawls it."""
+    if config.targets:
+        raise ConfigError("give either targets or a list of URLs: a list names all the pages of its crawl")
+    config = config.model_copy(update={"targets": listed.targets, "url_list": listed.name})
+    _options(config)  # a mistake must leave nothing behind
+    with Database.open(environment) as database:
+        database.write(url_lists.save, listed)
+    return config
 
 
 def request_of(config: CrawlConfig, partitions: Sequence[str] = ()) -> CrawlRequest:
@@ -102,15 +121,14 @@ def _options(config: CrawlConfig) -> CrawlOptions:
         include, exclude = _patterns(config.include), _patterns(config.exclude)
     except ValueError as error:
         raise ConfigError(str(error)) from None
-    try:
-        since = date.fromisoformat(config.since) if config.since and config.since != _DEFAULT else None
-    except ValueError:
-        raise ConfigError(f"since: {config.since!r} is not a day; write it as YYYY-MM-DD") from None
+    since = read_day(config.since) if config.since and config.since != _DEFAULT else None
     if config.max_pages is not None and config.max_pages < _NO_LIMIT:
         raise ConfigError(f"max_pages: {config.max_pages} is not a number of pages; write {_NO_LIMIT} for no limit")
     if config.check_external and not config.audit:
         raise ConfigError("check_external is an option of audits; set audit: true as well")
-    return CrawlOptions(
+    if config.url_list and (config.audit or config.workflow):
+        raise ConfigError("an audit or a workflow finds its own pages, and takes no list of URLs; crawl the list")
+    options = CrawlOptions(
         include=include,
         exclude=exclude,
         since=since,
@@ -120,10 +138,12 @@ def _options(config: CrawlConfig) -> CrawlOptions:
         accept_url_drop=config.accept_url_drop,
         audit=config.audit,
         check_external=config.check_external,
+        url_list=config.url_list or "",
         workflow=load_workflow(absolute(config.workflow)) if config.workflow else {},
         variables=config.variables,
-        settings=check_settings(config.settings),
+        settings=check_settings(with_hidden_headers(config.settings)),
     )
+    return check_options(options)
 
 
 def _patterns(written: list[str]) -> tuple[str, ...]:

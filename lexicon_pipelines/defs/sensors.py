@@ -4,28 +4,30 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cache
 
 from dagster import (
-    DefaultSensorStatus,
+    AssetKey,
     SensorEvaluationContext,
     SensorResult,
     SkipReason,
-    sensor,
 )
 
 from lexicon_pipelines.base.errors import ConfigError, LexiconError
 from lexicon_pipelines.base.logs import report_unexpected_errors, show_logs
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import load_config
-from lexicon_pipelines.crawl.watches import config_finder, send_due
-from lexicon_pipelines.crawl.writing import forget_site
+from lexicon_pipelines.config.plan import Stage
+from lexicon_pipelines.crawling.watches import config_finder, send_due
+from lexicon_pipelines.crawling.writing import forget_site
 from lexicon_pipelines.defs.instance import PARTITIONS, domains, fail_dead_runs
+from lexicon_pipelines.defs.internals import reported_partitions
 from lexicon_pipelines.defs.next_runs import observe_schedules
 from lexicon_pipelines.defs.partition_names import remove_misnamed_partitions
 from lexicon_pipelines.jobs.maintenance import send_alerts
 from lexicon_pipelines.jobs.schedules import submit_due, sync_with_config
-from lexicon_pipelines.store import leases, schedules, sites, statements, websites
+from lexicon_pipelines.store import crawls, leases, schedules, sites, statements, websites
 from lexicon_pipelines.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -44,33 +46,43 @@ def logging_errors() -> Iterator[None]:
         raise
 
 
-@sensor(minimum_interval_seconds=15, default_status=DefaultSensorStatus.RUNNING)
-def configured_domains(context: SensorEvaluationContext) -> SensorResult:
-    """Gives each site in lexicon.yaml and each website a partition that shows its schedule, and fails dead runs."""
-    if problem := config_error():
+def configured_domains(context: SensorEvaluationContext, environment: Environment) -> SensorResult:
+    """Gives each site that Lexicon knows a partition that shows its schedule, and fails dead runs."""
+    if problem := config_error(environment):
         return SensorResult(skip_reason=problem)
-    environment = Environment.read()
     with logging_errors(), Database.open(environment) as database:
         remove_misnamed_partitions(context.instance)
         fail_dead_runs(context.instance)
         config = load_config(environment.config_file)
-        keys = [*config.sites, *sorted(database.read(websites.live_keys))]
+        cursor = database.read(statements.now).isoformat()
         known = set(context.instance.get_dynamic_partitions(PARTITIONS))
+        keys = [*config.sites, *sorted(database.read(websites.live_keys)), *_crawled(context, database, known)]
         observed = observe_schedules(context.instance, database, config, known)
     if new := [key for key in dict.fromkeys(keys) if key not in known]:
-        request = domains.build_add_request(new)
-        return SensorResult(dynamic_partitions_requests=[request], skip_reason=f"Added {len(new):,} partition(s).")
+        request, said = domains.build_add_request(new), f"Added {len(new):,} partition(s)."
+        return SensorResult(dynamic_partitions_requests=[request], skip_reason=said, cursor=cursor)
     if observed:
-        return SensorResult(skip_reason=f"Reported the schedules of {observed:,} site(s).")
-    return SensorResult(skip_reason="Every site has its partition.")
+        return SensorResult(skip_reason=f"Reported the schedules of {observed:,} site(s).", cursor=cursor)
+    return SensorResult(skip_reason="Every site has its partition.", cursor=cursor)
 
 
-@sensor(minimum_interval_seconds=1, default_status=DefaultSensorStatus.RUNNING)
-def due_schedules(context: SensorEvaluationContext) -> SkipReason:
+def _crawled(context: SensorEvaluationContext, database: Database, known: set[str]) -> list[str]:
+    """Return the sites that were crawled outside this Dagster instance, as by `lexicon_pipelines.crawl`.
+
+    Deleting its partition is how the UI drops a site, so only a later crawl may bring one back. The first tick has no
+    time to go by, and leaves out the sites that Dagster has seen.
+    """
+    since = datetime.fromisoformat(context.cursor) if context.cursor else None
+    keys = database.read(crawls.keys_crawled, since) - known
+    if keys and since is None:
+        keys -= reported_partitions(context.instance, AssetKey(Stage.FETCH.value))
+    return sorted(keys)
+
+
+def due_schedules(context: SensorEvaluationContext, environment: Environment) -> SkipReason:
     """Submits a job for each website, and each site in lexicon.yaml, whose schedule is due."""
-    if problem := config_error():
+    if problem := config_error(environment):
         return SkipReason(problem)
-    environment = Environment.read()
     submitted = skipped = 0
     with logging_errors(), Database.open(environment) as database:
         config, now = load_config(environment.config_file), database.read(statements.now)
@@ -87,12 +99,10 @@ def due_schedules(context: SensorEvaluationContext) -> SkipReason:
     )
 
 
-@sensor(minimum_interval_seconds=1, default_status=DefaultSensorStatus.RUNNING)
-def housekeeping(context: SensorEvaluationContext) -> SkipReason:
+def housekeeping(context: SensorEvaluationContext, environment: Environment) -> SkipReason:
     """Sends alerts for dead letters and watches' undelivered changes, and removes the data of deleted websites."""
-    if problem := config_error():
+    if problem := config_error(environment):
         return SkipReason(problem)
-    environment = Environment.read()
     with logging_errors(), Database.open(environment) as database:
         removed = 0
         for website in database.read(websites.awaiting_data_removal):
@@ -110,10 +120,10 @@ def housekeeping(context: SensorEvaluationContext) -> SkipReason:
     return SkipReason("No alert to send, and no data to remove.")
 
 
-def config_error() -> str | None:
+def config_error(environment: Environment) -> str | None:
     """Return the error in the config, if any. Sensors wait until it is fixed, since a run would only fail on it."""
     try:
-        load_config(Environment.read().config_file)
+        load_config(environment.config_file)
     except ConfigError as error:
         _report_once(str(error))
         return str(error)

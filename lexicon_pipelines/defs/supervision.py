@@ -4,7 +4,7 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -12,17 +12,15 @@ from dataclasses import dataclass, field
 from dagster import AssetExecutionContext, DagsterExecutionInterruptedError, DagsterRunStatus, OpExecutionContext
 
 from lexicon_pipelines.base.process import tune_gc
-from lexicon_pipelines.coordination.coordinators import Progress
-from lexicon_pipelines.crawl.crawler import Crawler, CrawlThread
-from lexicon_pipelines.crawl.site import Deliver, SiteResult
-from lexicon_pipelines.defs.progress import describe_saved, totals
+from lexicon_pipelines.crawling.crawler import Crawler, CrawlThread
+from lexicon_pipelines.crawling.progress import ShowProgress, describe_saved, totals
+from lexicon_pipelines.crawling.site import Deliver, SiteResult
 from lexicon_pipelines.runtime.machine import raise_open_file_limit
 from lexicon_pipelines.runtime.stop import StopReason, StopSignal
 
 log = logging.getLogger(__name__)
 
 Context = AssetExecutionContext | OpExecutionContext
-ShowProgress = Callable[[Mapping[str, Progress], Mapping[str, SiteResult]], None]
 
 _POLL_SECONDS = 0.2
 _SECONDS_BETWEEN_STATUS_READS = 1.0

@@ -12,7 +12,7 @@ from dagster import AssetExecutionContext, AssetKey, AssetMaterialization, Asset
 from lexicon_pipelines.audit.checks import CHECKS, Severity
 from lexicon_pipelines.audit.results import Summary
 from lexicon_pipelines.config.plan import Stage
-from lexicon_pipelines.crawl.site import SiteResult
+from lexicon_pipelines.crawling.site import SiteResult
 from lexicon_pipelines.defs.instance import domains
 from lexicon_pipelines.defs.internals import shown_as_failed
 from lexicon_pipelines.defs.metadata import column_schema, output, table

@@ -107,12 +107,12 @@ def _apply_rules(page: Page, document: Document) -> dict[str, Found[Any]]:
     for rule in page.options.rules:
         if rule.field not in found:
             texts = values_of(rule, page, document.language)
-            if value := _field_value(rule.field, texts, document):
+            if value := field_value(rule.field, texts, document):
                 found[rule.field] = Found(value, rule.source)
     return found
 
 
-def _field_value(name: str, texts: Iterator[str], document: Document) -> object:
+def field_value(name: str, texts: Iterator[str], document: Document) -> Any:
     match name:
         case "author":
             return "; ".join(dict.fromkeys(texts))

@@ -27,6 +27,7 @@ MAX_MATCHES = 50_000  # as many as a sitemap may list
 _EXSLT = {"re": "http://exslt.org/regular-expressions", "set": "http://exslt.org/sets"}
 URL_ATTRIBUTES = ("href", "data-href", "data-url", "data-link")
 FRAMES = ("frame", "iframe")
+_UTF8_HTML = "text/html; charset=utf-8"
 _ABSOLUTE_PREFIXES = ("http://", "https://")
 _PDF_START = re.compile(rb"(\xef\xbb\xbf)?\s{0,1000}%PDF-")
 _PDF_TYPE = re.compile(r"\s*(application|text)/(x-|vnd\.)?(pdf|acrobat)\s*([;,]|$)", re.IGNORECASE)
@@ -83,30 +84,51 @@ class ExtractOptions:
     is_ignored: Callable[[str], bool] | None = None  # of a line of text, by `ignore_changes`
 
 
+class Headers(Mapping[str, str]):
+    """Holds a response's headers, whose names may be given in any case."""
+
+    def __init__(self, headers: Mapping[str, str]) -> None:
+        self._values = {name.lower(): value for name, value in headers.items()}
+
+    def __getitem__(self, name: str) -> str:
+        return self._values[name.lower()]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+
 class Page:
-    """Holds a response's body, and decodes and parses it when an extractor first needs that."""
+    """Holds a response for extractors. Public are `url`, `headers`, `html`, `css()` and `xpath()`.
+
+    To test an extractor, build one: `Page("<h1>Kettle</h1>", "https://example.com/", {"Server": "nginx"})`.
+    """
 
     def __init__(
         self,
-        body: bytes,
-        url: str,
+        html: bytes | str,
+        url: str = "",
         headers: Mapping[str, str] | None = None,
         options: ExtractOptions | None = None,
         requested_url: str | None = None,
     ) -> None:
-        self.body = body
+        self._is_decoded = isinstance(html, str)  # so the character set that it declares no longer holds
+        self.body = html.encode("utf-8", "replace") if isinstance(html, str) else html
         self.url = url
         self.requested_url = requested_url or url  # before any redirect, as the page's row has it
-        self.headers = headers or {}  # with names in lower case
+        self.headers: Mapping[str, str] = Headers(headers or {})
         self.options = options or ExtractOptions()
-        self.is_pdf = not self.options.is_json and is_pdf(body, self.headers)
+        self.is_pdf = not self.options.is_json and is_pdf(self.body, self.headers)
         self._results: dict[Callable[[Page], Any], Any] = {}
 
     @classmethod
     def of(cls, html: bytes | str, url: str) -> Self:
-        if isinstance(html, str):  # decoded already, so the character set that it declares no longer holds
-            return cls(html.encode("utf-8", "replace"), url, {"content-type": "text/html; charset=utf-8"})
-        return cls(html, url)
+        return cls(html, url, {"content-type": _UTF8_HTML} if isinstance(html, str) else None)
 
     def cached(self, function: Callable[["Page"], _T]) -> _T:
         """Return `function(page)`, which is called only once, so that extractors can share their work."""
@@ -117,7 +139,15 @@ class Page:
     @cached_property
     def utf8(self) -> bytes:
         """Return the markup. A PDF has none, so no selector matches in it."""
-        return b"" if self.is_pdf else to_utf8(self.body, self.headers.get("content-type"))
+        return (
+            b""
+            if self.is_pdf
+            else to_utf8(self.body, _UTF8_HTML if self._is_decoded else self.headers.get("content-type"))
+        )
+
+    @cached_property
+    def html(self) -> str:
+        return self.utf8.decode("utf-8", "replace")
 
     @cached_property
     def selector(self) -> "Selector":

@@ -55,8 +55,10 @@ def _value(match: Any, rule: Rule, page: Page, language: str | None) -> str | No
         return next(filter(None, (_absolute_url(page, each) for each in _references(match))), None)
     if rule.type == "text":
         return tidy(as_text(match) if page.options.is_json else text_of(match))
-    if (number := _number(match, language)) is None:
-        return None
+    return None if (number := _number(match, language)) is None else number_as_text(number)
+
+
+def number_as_text(number: Decimal) -> str:
     digits = f"{number:f}"  # one spelling for each number, so that "19,-" and "19,00" are no change
     return digits.rstrip("0").removesuffix(".") if "." in digits else digits
 

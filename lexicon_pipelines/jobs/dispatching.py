@@ -6,7 +6,7 @@ from collections import Counter
 from sqlalchemy import Connection
 
 from lexicon_pipelines.config.settings import Settings
-from lexicon_pipelines.crawl.scheduler import SITES_AT_ONCE
+from lexicon_pipelines.crawling.scheduler import SITES_AT_ONCE
 from lexicon_pipelines.jobs.lifecycle import URGENT
 from lexicon_pipelines.runtime.machine import Sampler, sample_memory
 from lexicon_pipelines.runtime.memory import log_pressure_change

@@ -13,7 +13,7 @@ from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.config.settings import Settings
 from lexicon_pipelines.config.values import expand
-from lexicon_pipelines.crawl.planning import CrawlRequest
+from lexicon_pipelines.crawling.planning import CrawlRequest
 from lexicon_pipelines.net import webhooks
 from lexicon_pipelines.store import crawls, history, jobs, logs, sitemap_queue, sites
 from lexicon_pipelines.store.database import Database

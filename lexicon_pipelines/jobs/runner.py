@@ -14,10 +14,10 @@ from lexicon_pipelines.base.logs import STEPS, log_context
 from lexicon_pipelines.base.tasks import task_group
 from lexicon_pipelines.config.plan import OPTIONS_FORMAT, CrawlOptions, Plan, Stage
 from lexicon_pipelines.config.settings import Jobs
-from lexicon_pipelines.crawl.crawler import Crawler, known_sites
-from lexicon_pipelines.crawl.planning import CrawlRequest, Origin
-from lexicon_pipelines.crawl.scheduler import Scheduler
-from lexicon_pipelines.crawl.site import Deliver, SiteResult, SiteRun
+from lexicon_pipelines.crawling.crawler import Crawler, known_sites
+from lexicon_pipelines.crawling.planning import CrawlRequest, Origin
+from lexicon_pipelines.crawling.scheduler import Scheduler
+from lexicon_pipelines.crawling.site import Deliver, SiteResult, SiteRun
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.jobs.lifecycle import JobSiteResult, stop_lowest_job
 from lexicon_pipelines.jobs.views import audit_figures

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from lexicon_pipelines.config.loading import Config, load_config
 from lexicon_pipelines.coordination.coordinators import Coordination
-from lexicon_pipelines.crawl.watches import Backlog, backlogs, config_finder
+from lexicon_pipelines.crawling.watches import Backlog, backlogs, config_finder
 from lexicon_pipelines.jobs.schedules import site_schedule
 from lexicon_pipelines.store import schedules
 from lexicon_pipelines.store.database import Database

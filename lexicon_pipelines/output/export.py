@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from typing import Any
@@ -16,6 +17,9 @@ from lexicon_pipelines.store.datasets import FINDINGS, PAGES, Dataset
 from lexicon_pipelines.store.states import FindingState
 
 Record = dict[str, Any]
+
+FIELD_PREFIX = "fields."  # of the column that holds one field
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+([.,][0-9]+)*")
 
 
 def columns_of(dataset: Dataset) -> tuple[str, ...]:
@@ -64,10 +68,10 @@ def as_jsonl(rows: Iterable[Record]) -> Iterator[str]:
     return (orjson.dumps(row).decode() + "\n" for row in rows)
 
 
-def as_csv(rows: Iterable[Record], dataset: Dataset = PAGES) -> Iterator[str]:
-    yield _csv_line(columns_of(dataset))
+def as_csv(rows: Iterable[Record], columns: Sequence[str] = columns_of(PAGES)) -> Iterator[str]:
+    yield _csv_line(columns)
     for row in rows:
-        yield _csv_line(map(_cell, row.values()))
+        yield _csv_line(map(_cell, row, row.values()))
 
 
 def _csv_line(cells: Iterable[object]) -> str:
@@ -77,10 +81,12 @@ def _csv_line(cells: Iterable[object]) -> str:
     return line.getvalue()
 
 
-def _cell(value: object) -> object:
+def _cell(column: str, value: object) -> object:
     match value:
         case str():
-            return for_spreadsheet(value)
+            # A negative price runs nothing, and with a `'` it would be missing from its column's sum.
+            is_number = column.startswith(FIELD_PREFIX) and _NEGATIVE_NUMBER.fullmatch(value)
+            return value if is_number else for_spreadsheet(value)
         case bool():
             return str(value).lower()
         case date():

@@ -103,6 +103,11 @@ def read_table(
     return to_frame(dataset, tables)
 
 
+def read_site_pages(output: Location, key: str) -> list[pa.Table]:
+    """Read one site's pages from exactly this output. A site without rows gives no table."""
+    return _read_latest(key, [output], PAGES)
+
+
 def with_domain(table: pa.Table, key: str) -> pa.Table:
     return table.add_column(0, _DOMAIN, pa.repeat(key, len(table)))
 

@@ -18,6 +18,7 @@ from lexicon_pipelines.net.browser.pool import BrowserPool
 from lexicon_pipelines.net.fetcher import Network
 from lexicon_pipelines.net.transport import AiohttpTransport
 from lexicon_pipelines.runtime.extraction_pool import UNTRUSTED_TIME_LIMIT, ExtractionPool
+from lexicon_pipelines.runtime.extraction_user_pool import UserPools
 from lexicon_pipelines.runtime.heartbeat import Heartbeat
 from lexicon_pipelines.runtime.machine import Sampler
 from lexicon_pipelines.runtime.memory import MemoryMonitor
@@ -44,6 +45,7 @@ class Engine:
     request_counter: RequestCounter
     job_logs: JobLogs
     memory: MemoryMonitor
+    user_pools: UserPools = field(default_factory=UserPools)
     checked_outputs: set[Location] = field(default_factory=set)  # for files that lack a new column
     audit_lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # one site's checks may take a gigabyte
 
@@ -98,6 +100,7 @@ async def open_engine(
             await memory.sample()
             services = (coordination, network, heartbeat, *pools, request_counter, job_logs, memory)
             engine = Engine(stop, environment, database, *services)
+            stack.push_async_callback(engine.user_pools.close)
             async with (
                 in_background(heartbeat.keep_alive(), heartbeat.keep_reaping(), heartbeat.keep_polling()),
                 in_background(negotiator.run(), request_counter.run(), job_logs.run(), memory.run()),

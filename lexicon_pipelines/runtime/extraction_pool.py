@@ -47,7 +47,7 @@ class TooSlowError(ExtractionError):
 
 
 @dataclass
-class _Submission:
+class Submission:
     """Holds a task for a process, and the future of its result."""
 
     task: Task[Any]
@@ -56,19 +56,24 @@ class _Submission:
     has_crashed: bool = False
 
 
-_Group = list[_Submission]
+Group = list[Submission]
 
 
 class ExtractionPool:
     """Runs extraction tasks, starts processes for them on demand, and replaces a process that dies or hangs."""
 
     def __init__(
-        self, command: Sequence[str] = _COMMAND, time_limit: float = _TIME_LIMIT, max_processes: int = _MAX_PROCESSES
+        self,
+        command: Sequence[str] = _COMMAND,
+        time_limit: float = _TIME_LIMIT,
+        max_processes: int = _MAX_PROCESSES,
+        stdout: int = subprocess.DEVNULL,
     ) -> None:
+        self._stdout = stdout
         self._command = command
         self._time_limit = time_limit
         self._max_processes = min(usable_cores(), max_processes)
-        self._waiting: deque[_Submission] = deque()
+        self._waiting: deque[Submission] = deque()
         self._has_work = asyncio.Event()
         self._supervisors: list[asyncio.Task[None]] = []
         self._is_behind = False
@@ -81,7 +86,8 @@ class ExtractionPool:
         """
         isolated = isolated or len(task.body) > LARGE_PAGE_BYTES
         if isolated or self._is_behind:
-            result = await self._run_in_process(task, isolated=isolated, finish_on_cancel=finish_on_cancel)
+            submission = Submission(task, asyncio.get_running_loop().create_future(), isolated)
+            result: T | str = await self._submit(submission, finish_on_cancel=finish_on_cancel)
         else:
             result = self._run_inline(task)
         if isinstance(result, str):
@@ -115,9 +121,8 @@ class ExtractionPool:
             self._use_every_core()
         return result
 
-    async def _run_in_process(self, task: Task[T], *, isolated: bool, finish_on_cancel: bool) -> T | str:
+    async def _submit(self, submission: Submission, *, finish_on_cancel: bool) -> Any:
         self._ensure_processes(1)
-        submission = _Submission(task, asyncio.get_running_loop().create_future(), isolated)
         self._waiting.append(submission)
         self._has_work.set()
         try:
@@ -126,8 +131,7 @@ class ExtractionPool:
             if not (finish_on_cancel and await _finishes_soon(submission.result)):
                 submission.result.cancel()
                 raise
-        result: T | str = submission.result.result()
-        return result
+        return submission.result.result()
 
     def _use_every_core(self) -> None:
         if self._max_processes > 1:
@@ -138,15 +142,15 @@ class ExtractionPool:
         while len(self._supervisors) < count:
             self._supervisors.append(asyncio.create_task(self._supervise()))
 
-    async def _next_group(self) -> _Group:
+    async def _next_group(self) -> Group:
         while not (group := self._pop_group()):
             self._has_work.clear()
             await self._has_work.wait()
         return group
 
-    def _pop_group(self) -> _Group:
+    def _pop_group(self) -> Group:
         """Take a group from the tasks that are already waiting, so that no page is delayed to fill one."""
-        group: _Group = []
+        group: Group = []
         while self._waiting and len(group) < _TASKS_PER_GROUP:
             if group and (group[0].is_isolated or self._waiting[0].is_isolated):
                 break
@@ -155,7 +159,7 @@ class ExtractionPool:
         return group
 
     async def _supervise(self) -> None:
-        sent: deque[_Group] = deque()
+        sent: deque[Group] = deque()
         while True:
             try:
                 await self._run_process(sent)
@@ -166,7 +170,7 @@ class ExtractionPool:
             self._has_work.set()
             sent = deque([await self._next_group()])
 
-    def _handle_crash(self, running: _Group, *, timed_out: bool) -> None:
+    def _handle_crash(self, running: Group, *, timed_out: bool) -> None:
         """Isolate the tasks, and fail only one that ran alone. Its first crash may have had another cause."""
         for submission in running:
             submission.is_isolated = True
@@ -180,7 +184,7 @@ class ExtractionPool:
         else:
             suspect.has_crashed = True
 
-    async def _run_process(self, sent: deque[_Group]) -> None:
+    async def _run_process(self, sent: deque[Group]) -> None:
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
@@ -203,12 +207,12 @@ class ExtractionPool:
             [*self._command, str(connection.fileno())],
             pass_fds=[connection.fileno()],
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
+            stdout=self._stdout,
             process_group=0,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=child_environment(),
         )
 
-    async def _exchange(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, sent: deque[_Group]) -> None:
+    async def _exchange(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, sent: deque[Group]) -> None:
         groups_behind = 0
         for group in sent:
             writer.write(_framed(group))
@@ -222,14 +226,23 @@ class ExtractionPool:
             if groups_behind == _MAX_GROUPS_BEHIND:
                 self._use_every_core()
             async with asyncio.timeout(self._time_limit):
-                (size,) = FRAME_HEADER.unpack(await reader.readexactly(FRAME_HEADER.size))
-                results = pickle.loads(await reader.readexactly(size))
+                results = await read_frame(reader)
             for submission, result in zip(sent.popleft(), results, strict=True):
                 if not submission.result.done():  # its crawl may have been stopped
                     submission.result.set_result(result)
 
 
-def _framed(group: _Group) -> bytes:
+def child_environment() -> dict[str, str]:
+    """Let a process import what this one can. It is ended by a signal, so it must not hold back what it prints."""
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "PYTHONUNBUFFERED": "1"}
+
+
+async def read_frame(reader: asyncio.StreamReader) -> Any:
+    (size,) = FRAME_HEADER.unpack(await reader.readexactly(FRAME_HEADER.size))
+    return pickle.loads(await reader.readexactly(size))
+
+
+def _framed(group: Group) -> bytes:
     return frame([tuple(submission.task) for submission in group])
 
 

@@ -1,4 +1,4 @@
-"""Where a crawl's URLs come from: sitemaps, links or a workflow's listings, each as a `UrlSource`."""
+"""Where a crawl's URLs come from: sitemaps, links, a workflow's listings or a user's list, each as a `UrlSource`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
@@ -19,7 +19,7 @@ class BatchCounts(NamedTuple):
 
 
 class PageQueue(Protocol):
-    """Takes pages that have a row, and puts those that are due into batches. It is in `crawl/batching.py`."""
+    """Takes pages that have a row, and puts those that are due into batches. It is in `crawling/batching.py`."""
 
     async def add_listed_pages(self) -> int: ...
 

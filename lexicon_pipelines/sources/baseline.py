@@ -150,6 +150,8 @@ def _implied_by(crawl: CrawlRecord, sitemaps: list[SitemapRecord]) -> Iterable[C
     plan, scope = crawl.plan, crawl.scope
     assert scope is not None
     has_ended = crawl.outcome is Outcome.COMPLETED and plan.options.max_pages is None
+    if plan.options.url_list:
+        return
     if plan.steps:
         scraping = [step for step in plan.steps if step.type is StepType.SCRAPE and has_ended]
         yield from (_coverage(_source_of(step, plan), crawl, []) for step in scraping)

@@ -18,8 +18,10 @@ class Filters:
 
     def __init__(self, plan: Plan) -> None:
         options, settings = plan.options, plan.settings
-        self._include = options.include or settings.include
-        self._exclude = (*options.exclude, *settings.exclude)
+        self._include, self._exclude = options.include, options.exclude
+        if not options.url_list:  # the config's filters choose among the pages that are found, not those that are named
+            self._include = options.include or settings.include
+            self._exclude = (*options.exclude, *settings.exclude)
         self._since = options.since and datetime.combine(options.since, time(), UTC)
         self._include_sitemaps, self._exclude_sitemaps = settings.include_sitemaps, settings.exclude_sitemaps
         self._search = pattern_search(plan.is_untrusted)

@@ -16,9 +16,12 @@ Rows = Sequence[Row[*tuple[Any, ...]]]
 def responses(connection: Connection, crawl: CrawlRecord, segment: int) -> Rows:
     """Return how each page's fetch has ended, without what a failed or refused one has kept of an earlier crawl."""
     is_requested = PageRow.requested_in == crawl.id
+    has_failed = PageRow.status != PageStatus.DONE  # the error of a done page is that of a user's extractor
     answer = PageRow.final_url, PageRow.redirects, PageRow.redirect_status, PageRow.http_status, PageRow.response_ms
     query = select(
-        *(PageRow.url, PageRow.error, PageRow.error_kind, is_requested.label("is_requested")),
+        PageRow.url,
+        *(case((has_failed, column)).label(column.key) for column in (PageRow.error, PageRow.error_kind)),
+        is_requested.label("is_requested"),
         *(case((is_requested, column)).label(column.key) for column in answer),
         case((PageRow.status == PageStatus.DONE, PageRow.noindex)).label("noindex"),
     )

@@ -8,7 +8,7 @@ from itertools import starmap
 from sqlalchemy import Connection, bindparam, case, delete, exists, func, insert, select, update
 
 from lexicon_pipelines.base.errors import ErrorKind
-from lexicon_pipelines.store import crawls, leases, sites, statements
+from lexicon_pipelines.store import crawls, leases, sites, statements, url_lists
 from lexicon_pipelines.store.audit_models import TargetRow
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.models import BatchRow, ChangeRow, CrawlRow, FetchRow, LinksRow, PageRow, WorkerRow
@@ -67,6 +67,7 @@ _FOLLOWED = PageRow.only_in_links & ~PageRow.only_in_audits
 _LISTED_OR_PENDING = _IN_SEGMENT.where(~PageRow.only_in_links | (_FOLLOWED & (PageRow.status == PageStatus.PENDING)))
 # A page that only a workflow has scraped has no stored links. Fetching it without its step would erase its fields.
 _LINKED = _IN_SEGMENT.where(_FOLLOWED, PageRow.rules_digest.is_(None) | exists().where(LinksRow.page_id == PageRow.id))
+_SEEN = _IN_SEGMENT.where(PageRow.seen_in == CRAWL)
 _BY_ID = STORED_PAGES.where(PageRow.id.in_(MANY))
 # The rows of one fetch share their time, and are one change.
 _CHANGES = (
@@ -121,6 +122,11 @@ def listed_pages(
     return list(starmap(StoredPage, connection.execute(query, {"site": site_id, "of_segment": segment}).all()))
 
 
+def seen_pages(connection: Connection, site_id: int, segment: int, found_in: int) -> list[StoredPage]:
+    ids = {"site": site_id, "of_segment": segment, "crawl": found_in}
+    return list(starmap(StoredPage, connection.execute(_SEEN, ids).all()))
+
+
 def linked_pages(connection: Connection, site_id: int, segment: int) -> list[StoredPage]:
     """Return the pages that no sitemap lists, and that some crawl has found by a link."""
     return list(starmap(StoredPage, connection.execute(_LINKED, {"site": site_id, "of_segment": segment}).all()))
@@ -141,7 +147,7 @@ def change_times(connection: Connection, page_ids: Sequence[int], most: int) -> 
 
 def since_last_crawl(connection: Connection, crawl: CrawlRecord) -> timedelta:
     earlier = select(CrawlRow.started_at).where(CrawlRow.site_id == crawl.site_id, CrawlRow.id < crawl.id)
-    earlier = earlier.where(crawls.IS_NO_AUDIT)
+    earlier = earlier.where(crawls.IS_NO_AUDIT, url_lists.IS_NO_LIST)
     return crawl.started_at - (connection.scalar(earlier.order_by(CrawlRow.id.desc()).limit(1)) or crawl.started_at)
 
 

@@ -18,12 +18,14 @@ from lexicon_pipelines.config.plan import Plan
 from lexicon_pipelines.config.untrusted import pattern_search
 from lexicon_pipelines.extract.relative_dates import without_ages
 from lexicon_pipelines.store.models import MISSING_STATUSES
+from lexicon_pipelines.store.provenance import same_functions
 from lexicon_pipelines.store.states import ChangeKind, PageStatus
 
 Columns = Mapping[str, Any]
 
 # A page's `extracted_by` is a JSON object, with a digest of what extracted each field that has a rule of its own.
 # These keys stand for the other fields. The last four are there only while their setting is on.
+# provenance.py adds the keys for users' extractors.
 METADATA, OTHER_FIELDS, TEXT, PRODUCTS, PDF, LINKS = "", "fields", "text", "products", "pdf", "links"
 _DATE_IS_RELATIVE = "relative"
 
@@ -97,6 +99,7 @@ class Comparison:
             else:  # 1.0, which added no columns, had other extractors; but a new <title> is the page's doing
                 is_retitled = key == "title" and before["html_title"] != values["html_title"]
                 is_alike = has_same_rules and (before["added_columns"] is not None or is_retitled)
+            is_alike = is_alike and same_functions(key, by_old, by_new)
             return ChangeKind.CHANGED if is_alike and not self.is_reextraction else ChangeKind.REEXTRACTED
 
         for name in (*_TEXT_COLUMNS, "date", "canonical_url", "noindex"):

@@ -114,6 +114,14 @@ def last_ends(connection: Connection, keys: Collection[str]) -> dict[str, dateti
     return {key: end for key, end in connection.execute(ended.group_by(SiteRow.key)) if end}
 
 
+def keys_crawled(connection: Connection, since: datetime | None) -> set[str]:
+    """Return the sites with a crawl that has begun or ended since then, or with any crawl."""
+    query = select(SiteRow.key).join(CrawlRow).distinct()
+    if since:
+        query = query.where((CrawlRow.started_at >= since) | (CrawlRow.ended_at >= since))
+    return set(connection.scalars(query))
+
+
 def running(connection: Connection, except_sites: Collection[int], limit: int) -> list[CrawlRecord]:
     """Return the crawls that have batches and a process that works on them, by priority."""
     has_members = CrawlRow.site_id.in_(select(LeaseRow.site_id).where(LeaseRow.role == Role.MEMBER))

@@ -158,6 +158,19 @@ def save_links(
 
     Those in `added` are not of the baseline.
     """
+    page_ids, found = _save_linked(connection, crawl, urls_by_hash, added, moment)
+    crawls.count(connection, crawl.id, {"found": found})
+    return page_ids
+
+
+def _save_linked(
+    connection: Connection,
+    crawl: CrawlRecord,
+    urls_by_hash: Mapping[bytes, str],
+    added: Container[bytes],
+    moment: datetime,
+) -> tuple[dict[bytes, int], int]:
+    """Also return how many of the pages no sitemap has counted."""
     of_these = (PageRow.site_id == crawl.site_id, PageRow.url_hash.in_(urls_by_hash))
     known = connection.execute(_KNOWN, {"site": crawl.site_id, "many": list(urls_by_hash)}).all()
     linked = {"only_in_feeds": True, "only_in_links": True}
@@ -175,8 +188,20 @@ def save_links(
     ]
     _record(connection, crawl, updates + _new_pages(connection, crawl, new, moment, **linked), moment)
     found = len(new) + sum(bool(crawl.plan.steps) or row.only_in_links or not row.listed for row in known)
-    crawls.count(connection, crawl.id, {"found": found})
-    return dict(connection.execute(select(PageRow.url_hash, PageRow.id).where(*of_these)).all())
+    return dict(connection.execute(select(PageRow.url_hash, PageRow.id).where(*of_these)).all()), found
+
+
+def save_named(connection: Connection, crawl: CrawlRecord, process_id: str, named: Sequence[str]) -> None:
+    """Mark the pages of a user's list as seen by this crawl. A new one is of the baseline, and counts as linked."""
+    moment = sites.tick(connection, crawl.site_id)
+    leases.require(connection, crawl.site_id, Role.PLANNER, process_id)
+    by_hash = {url_hash(url): url for url in named}
+    for row in connection.execute(_KNOWN, {"site": crawl.site_id, "many": list(by_hash)}).all():
+        if row.seen_in == crawl.id:
+            del by_hash[row.url_hash]
+    page_ids, _ = _save_linked(connection, crawl, by_hash, (), moment)
+    connection.execute(_UPDATE_BY_IDS, {"many": list(page_ids.values()), "seen_in": crawl.id})
+    crawls.count(connection, crawl.id, {"found": len(by_hash)})
 
 
 def unlist_unseen(connection: Connection, crawl: CrawlRecord, process_id: str, segment: int) -> None:

@@ -12,6 +12,7 @@ from lexicon_pipelines.store import crawls, statements
 from lexicon_pipelines.store.models import CrawlRow, FlagRow, PageRow, SiteRow
 from lexicon_pipelines.store.statements import CRAWL, MANY, SITE
 from lexicon_pipelines.store.states import Outcome, PageStatus
+from lexicon_pipelines.store.url_lists import IS_NO_LIST
 
 Crawl = Row[*tuple[Any, ...]]
 
@@ -23,7 +24,7 @@ _REMOVE = delete(FlagRow).where(FlagRow.key == bindparam("site_key"))
 _CLEAR = _REMOVE.where(FlagRow.check_name == bindparam("check"))
 _HISTORY = (
     select(CrawlRow)
-    .where(CrawlRow.site_id == SITE, CrawlRow.id <= CRAWL, (CrawlRow.id == CRAWL) | crawls.IS_NO_SWEEP)
+    .where(CrawlRow.site_id == SITE, CrawlRow.id <= CRAWL, (CrawlRow.id == CRAWL) | (crawls.IS_NO_SWEEP & IS_NO_LIST))
     .order_by(CrawlRow.id.desc())
     .limit(_MAX_CRAWLS_COMPARED)
 )
@@ -83,7 +84,7 @@ def remove(connection: Connection, key: str) -> None:
 
 
 def history(connection: Connection, site_id: int, crawl_id: int) -> list[Crawl]:
-    """Return this crawl, followed by the site's earlier ones from the newest on, without sweeps."""
+    """Return this crawl, followed by the site's earlier ones from the newest on, without sweeps and lists."""
     return list(connection.execute(_HISTORY, {"site": site_id, "crawl": crawl_id}))
 
 

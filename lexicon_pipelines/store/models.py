@@ -154,6 +154,17 @@ class SegmentRow(Base):
     version: Mapped[dt.datetime]
 
 
+class UrlListRow(Base):
+    """Holds one site's part of a list of URLs."""
+
+    __tablename__ = "lexicon_url_lists"
+
+    site_id: Mapped[SiteId] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    packed: Mapped[bytes]
+    given_at: Mapped[dt.datetime]
+
+
 class CrawlRow(Base):
     __tablename__ = "lexicon_crawls"
     __table_args__ = ({"sqlite_autoincrement": True},)  # pages keep crawl ids, so none may be used twice
@@ -275,7 +286,7 @@ class PageRow(Base):
     structured_data: Mapped[str | None]
 
     only_in_feeds: Mapped[bool]  # or in links: no sitemap can tell that it is gone
-    only_in_links: Mapped[bool] = mapped_column(server_default=false())  # of pages or of a workflow's listings
+    only_in_links: Mapped[bool] = mapped_column(server_default=false())  # of pages, listings or a user's list
     only_in_audits: Mapped[bool] = mapped_column(server_default=false())  # no other crawl has found it
     seen_in: Mapped[int]  # the crawl whose discovery last found it
     settled_in: Mapped[int | None]  # the crawl that last saved a result for it
@@ -288,7 +299,7 @@ class PageRow(Base):
     etag: Mapped[str | None]
     last_modified: Mapped[str | None]
     rules_digest: Mapped[str | None]
-    raw_page: Mapped[dict[str, Any] | None]  # see crawl/raw_pages.py
+    raw_page: Mapped[dict[str, Any] | None]  # see crawling/raw_pages.py
     added_columns: Mapped[str | None]  # the extracted columns that it has beyond those of 1.0; see changes.py
     text_digest: Mapped[bytes | None]  # the text itself is in a table of its own
     markdown_digest: Mapped[bytes | None]
@@ -301,7 +312,7 @@ class PageRow(Base):
     products_digest: Mapped[bytes | None]  # null while `products` is off
     # For audits.
     redirects: Mapped[Status | None]  # how many its last request has followed
-    audited_by: Mapped[str | None]  # set while its links and facts are of its present body; see crawl/rules.py
+    audited_by: Mapped[str | None]  # set while its links and facts are of its present body; see crawling/rules.py
 
 
 MISSING_STATUSES = (404, 410)

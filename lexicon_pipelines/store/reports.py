@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, case, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, case, func, select, true
 
 from lexicon_pipelines.base import process
 from lexicon_pipelines.config.plan import PLAN_FORMAT
@@ -128,7 +128,7 @@ class Report:
     unchanged: int
     gone: int
     not_checked: int  # the rows that this crawl made no request for
-    pages: dict[str, int]  # all of the site's rows, by status
+    pages: dict[str, int]  # all of the site's rows, or those of the crawl's list, by status
     coverage: dict[str, float]  # the share of done HTML pages that have each field
     top_errors: dict[str, int]
     preview: list[dict[str, Any]]
@@ -173,7 +173,9 @@ def report(connection: Connection, crawl_id: int) -> Report:
     sitemap_count, sitemap_errors = connection.execute(_SITEMAPS, ids).one()
     end = crawl.ended_at or crawls.last_activity(crawl, crawl.clock)
     seconds = crawl.fetching_since and (end - crawl.fetching_since).total_seconds()
-    pages = status_counts(connection, crawl.site_id)
+    plan = PLAN_FORMAT.load(crawl.plan)
+    covered = PageRow.seen_in == found_in if plan.options.url_list else true()
+    pages = status_counts(connection, crawl.site_id, covered)
     return Report(
         started_at=crawl.started_at,
         sitemaps=sitemap_count,
@@ -190,8 +192,8 @@ def report(connection: Connection, crawl_id: int) -> Report:
         gone=crawl.gone,
         not_checked=sum(pages.values()) - connection.execute(_REQUESTED, ids).scalar_one(),
         pages=pages,
-        coverage=_coverage(connection, crawl.site_id, rule_matches.custom_fields(PLAN_FORMAT.load(crawl.plan))),
-        top_errors=_mapping(connection, _TOP_ERRORS, ids) if pages["failed"] or pages["skipped"] else {},
+        coverage=_coverage(connection, crawl.site_id, covered, rule_matches.custom_fields(plan)),
+        top_errors=_mapping(connection, _TOP_ERRORS.where(covered), ids) if pages["failed"] or pages["skipped"] else {},
         preview=[row._asdict() for row in connection.execute(_PREVIEW, ids)],
         traffic=_traffic(connection, crawl_id),
         steps=_steps(connection, crawl),
@@ -200,8 +202,8 @@ def report(connection: Connection, crawl_id: int) -> Report:
     )
 
 
-def status_counts(connection: Connection, site_id: int) -> dict[str, int]:
-    counted = _mapping(connection, _STATUSES, {"site": site_id})
+def status_counts(connection: Connection, site_id: int, *covered: ColumnElement[bool]) -> dict[str, int]:
+    counted = _mapping(connection, _STATUSES.where(*covered), {"site": site_id})
     return {status.value: counted.get(status, 0) for status in PageStatus}
 
 
@@ -236,11 +238,11 @@ def _steps(connection: Connection, crawl: Any) -> list[dict[str, Any]]:
     ]
 
 
-def _coverage(connection: Connection, site_id: int, custom_fields: list[str]) -> dict[str, float]:
+def _coverage(
+    connection: Connection, site_id: int, covered: ColumnElement[bool], custom_fields: list[str]
+) -> dict[str, float]:
     custom = [func.count(case((rule_matches.has_field(name), 1))) for name in custom_fields]
-    total, *counts = connection.execute(
-        _COVERAGE.add_columns(*custom) if custom else _COVERAGE, {"site": site_id}
-    ).one()
+    total, *counts = connection.execute(_COVERAGE.add_columns(*custom).where(covered), {"site": site_id}).one()
     names = (*COVERED_FIELDS, *custom_fields)
     return {name: round(count / total, 4) for name, count in zip(names, counts, strict=True)} if total else {}
 

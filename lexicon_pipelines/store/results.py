@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
+import orjson
 from sqlalchemy import Connection
 
 from lexicon_pipelines.base.errors import ErrorKind
@@ -19,6 +20,7 @@ from lexicon_pipelines.store import (
     datasets,
     duplicates,
     links_and_facts,
+    provenance,
     rule_matches,
     sites,
     statements,
@@ -33,9 +35,10 @@ from lexicon_pipelines.store.changes import (
     products_digest,
     record_change,
 )
-from lexicon_pipelines.store.comparison import Comparison, with_relative_date
+from lexicon_pipelines.store.comparison import OTHER_FIELDS, Comparison, with_relative_date
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.models import FetchRow, PageRow, WorkerRow
+from lexicon_pipelines.store.provenance import UserResults
 from lexicon_pipelines.store.statements import MANY
 from lexicon_pipelines.store.states import PageStatus
 
@@ -71,6 +74,7 @@ class Content:
     raw_page: dict[str, Any] | None = None  # describes the file that `store_html` has kept
     extracted_by: str = "{}"  # see comparison.py
     audited_by: str | None = None
+    user_results: UserResults = field(default_factory=UserResults)
 
     @property
     def main_text(self) -> MainText | None:
@@ -83,7 +87,8 @@ class Content:
     @property
     def text_length(self) -> int:
         copies = 2 if self.values.get("chunks") else 1
-        return len(self.main_text.text) + copies * len(self.markdown or "") if self.main_text else 0
+        of_users = sum(map(len, self.values["fields"].values())) if self.user_results.owners else 0
+        return of_users + (len(self.main_text.text) + copies * len(self.markdown or "") if self.main_text else 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +121,9 @@ def save(
     if crawl.plan.options.audit:
         links_and_facts.save_facts(connection, updates)
         _spare_scraped_pages(connection, crawl, results, updates)
+    elif crawl.plan.options.url_list:
+        for update in updates:
+            _keep_scraped_fields(update)
     changes = _save_pages(
         connection, crawl, [result for _, result in results], updates, moment, Comparison.of(crawl.plan)
     )
@@ -138,6 +146,17 @@ def save(
         statements.increase(connection, WorkerRow, worker_id, {"pages": pages})
     if finished:
         batches.finish(connection, finished)
+
+
+def _keep_scraped_fields(update: PageUpdate) -> None:
+    """A list runs no step, so it would erase a step's fields, and hide their next change from the history."""
+    if not update.extracted or OTHER_FIELDS not in (old := orjson.loads(update.before.extracted_by or "{}")):
+        return
+    new, fields = orjson.loads(update.values["extracted_by"]), update.values["fields"] or {}
+    kept = {name: value for name, value in (update.before.fields or {}).items() if f"fields.{name}" not in new}
+    digests = {key: digest for key, digest in old.items() if key.partition(".")[0] == OTHER_FIELDS}
+    update.values["fields"] = kept | fields
+    update.values["extracted_by"] = orjson.dumps(digests | new).decode()
 
 
 def _spare_scraped_pages(
@@ -164,7 +183,9 @@ def save_contents(connection: Connection, crawl: CrawlRecord, contents: Sequence
     updates = [
         PageUpdate(
             stored[page.id],
-            _content_columns(content, stored[page.id]) | {"fetched_at": page.fetched_at},
+            _content_columns(content, stored[page.id])
+            | {"fetched_at": page.fetched_at}
+            | (_error_columns(content) if page.status == PageStatus.DONE else {}),
             extracted=content.values,
         )
         for page, content in contents
@@ -196,7 +217,7 @@ def _save_pages(
     if extracted := {result.page.id: result.content.values for result in results if result.content}:
         datasets.replace_rows(connection, extracted)
         links_and_facts.save_links(connection, updates)
-        if crawl.plan.follows_links:
+        if crawl.plan.stores_links:
             steps.save_links(
                 connection, crawl.id, {page: found.get("links_to_follow", ()) for page, found in extracted.items()}
             )
@@ -234,8 +255,16 @@ def _update(result: PageResult, before: Any, crawl_id: int) -> PageUpdate:
             values |= {"etag": None, "last_modified": None}
     if result.content:
         values |= _content_columns(result.content, before)
+        if result.content.user_results.errors:
+            values |= _error_columns(result.content)
     shows_in_files = bool(result.attempts) or result.error != before.error
     return PageUpdate(before, values, shows_in_files, result.content.values if result.content else None)
+
+
+def _error_columns(content: Content) -> dict[str, Any]:
+    """A page on which a user's extractor has failed is done, since it has all its other values."""
+    error = content.user_results.error
+    return {"error": error, "error_kind": error and ErrorKind.EXTRACTION, "retryable": bool(error)}
 
 
 def _content_columns(content: Content, before: Any) -> dict[str, Any]:
@@ -243,7 +272,7 @@ def _content_columns(content: Content, before: Any) -> dict[str, Any]:
         "content_type": content.content_type,
         "etag": content.etag,
         "last_modified": content.last_modified,
-        "rules_digest": content.rules_digest,
+        "rules_digest": "" if content.user_results.errors else content.rules_digest,  # or a 304 would clear the error
         "raw_page": content.raw_page,
         "extracted_by": content.extracted_by,
         "columns_from_rules": rule_matches.columns_from_rules(content.values),
@@ -254,6 +283,7 @@ def _content_columns(content: Content, before: Any) -> dict[str, Any]:
         values["extracted_by"] = with_relative_date(content.extracted_by)
         if before.date:
             values |= {"date": before.date, "published_at": before.published_at}  # an age only gets vaguer
+    provenance.record(values, content.user_results, before)
     if (products := content.values.get("products")) is not None or before.products_digest:
         values["products_digest"] = None if products is None else products_digest(products)
     if content.main_text or before.text_digest:

@@ -1,4 +1,4 @@
-"""Notices a user's rule that has stopped matching, as after a site's redesign."""
+"""Notices a user's rule that has stopped matching, as after a site's redesign, and a user's extractor that fails."""
 
 import re
 from collections.abc import Sequence
@@ -52,6 +52,25 @@ def has_field(name: str) -> ColumnElement[bool]:
 
 
 def warnings(connection: Connection, crawl: CrawlRecord) -> list[str]:
+    of_rules = [f"{warning}; try it with `lexicon extract URL`" for warning in _of_rules(connection, crawl)]
+    return [*of_rules, *_of_extractors(connection, crawl)]
+
+
+def _of_extractors(connection: Connection, crawl: CrawlRecord) -> list[str]:
+    """Their pages are done, so no count of failed pages shows them."""
+    if not (crawl.plan.extractors or crawl.plan.handed_extractors):
+        return []
+    has_failed = PageRow.status == PageStatus.DONE, PageRow.error.is_not(None)
+    query = select(func.count(), func.min(PageRow.id))
+    query = query.where(PageRow.site_id == crawl.site_id, PageRow.settled_in == crawl.id, *has_failed)
+    pages, first = connection.execute(query).one()
+    if not pages:
+        return []
+    url, error = connection.execute(select(PageRow.url, PageRow.error).where(PageRow.id == first)).one()
+    return [f"an extractor failed on {pages:,} of the pages, such as {url}: {error}"]
+
+
+def _of_rules(connection: Connection, crawl: CrawlRecord) -> list[str]:
     """Name the rules that fail on most pages where they matched, or on all of this crawl's but on few others."""
     if not (names := _fields_with_rules(crawl.plan)):
         return []

@@ -141,6 +141,7 @@ def test_a_website_takes_the_settings_of_changes_and_products_but_no_watches(api
         ({"refresh": "often"}, "config.refresh: expected 'lastmod' or 'adaptive'"),
         ({"ignore_changes": [r"(a+)\1"]}, "not an RE2 pattern"),
         ({"watches": [{"name": "a", "webhook_url": "https://hook.test/hunter2"}]}, "only at the top of lexicon.yaml"),
+        ({"extractors": ["my_rules:rating"]}, "only in lexicon.yaml, and not through the API"),
     ]
     for config, cause in mistakes:
         for error in (

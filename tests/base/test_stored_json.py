@@ -7,7 +7,7 @@ from lexicon_pipelines.base.errors import StoreError
 from lexicon_pipelines.base.stored_json import JsonFormat
 from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.config.plan import OPTIONS_FORMAT, PLAN_FORMAT, CrawlOptions
-from lexicon_pipelines.crawl.raw_pages import RAW_PAGE_FORMAT
+from lexicon_pipelines.crawling.raw_pages import RAW_PAGE_FORMAT
 from lexicon_pipelines.jobs.websites import DEFINITION_FORMAT
 from lexicon_pipelines.sources.listings import POSITION_FORMAT
 from lexicon_pipelines.store.crawls import SCOPE_FORMAT

@@ -7,8 +7,8 @@ import pytest
 
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.config.settings import Browser, SiteSettings
-from lexicon_pipelines.crawl import page
-from lexicon_pipelines.crawl.locating import grant_whole_limits
+from lexicon_pipelines.crawling import page
+from lexicon_pipelines.crawling.locating import grant_whole_limits
 from lexicon_pipelines.net.addresses import Resolver, SiteHosts
 from lexicon_pipelines.net.browser.pool import BrowserPool
 from lexicon_pipelines.net.fetcher import Fetcher, Network

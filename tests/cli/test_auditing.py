@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from lexicon_pipelines import read_table
 from lexicon_pipelines.audit.results import Counts, Summary
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.cli.auditing import failing_checks, report_file, summary_lines
@@ -135,18 +134,3 @@ def test_a_report_that_fails_after_the_audit_loses_nothing_else(lexicon, site):
     assert f"error: cannot write to {lexicon.folder / 'report.html'}: Is a directory" in failed.stderr
     assert (failed.json["status"], failed.json["findings"]["broken_link"]) == ("failed", 1)
     assert Path(failed.json["sites"][site.key]["report"]).is_file()
-
-
-def test_the_demo_finds_the_faults_of_its_shop(lexicon):
-    shown = lexicon.run("demo", "--audit").stderr
-    assert re.findall(r"error +(\w+) +\d+ \((.*)\)", shown) == [
-        ("broken_link", "1 fixed"),
-        ("broken_image", "1 new"),
-        ("sitemap_url_noindex", "1 new"),
-    ]
-    assert Path(re.search("The report is (.*)", shown)[1]).is_file()
-    assert set(read_table("findings")["check"]) == {
-        *("broken_link", "broken_image", "sitemap_url_broken", "sitemap_url_noindex", "not_in_sitemap", "orphan"),
-        *("broken_anchor", "link_to_redirect", "redirect_chain", "title_duplicate", "structured_data_invalid"),
-        "description_missing",
-    }

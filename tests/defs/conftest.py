@@ -5,7 +5,7 @@ import pytest
 
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.definitions import defs
-from lexicon_pipelines.defs.instance import PARTITIONS, add_partitions, domains, open_instance
+from lexicon_pipelines.defs.instance import PARTITIONS, Domains, add_partitions, domains, open_instance
 from lexicon_pipelines.defs.internals import sqlite_storage
 
 
@@ -28,6 +28,10 @@ class Dagster:
             raise_on_error=False,
         )
 
+    def tick(self, sensor, cursor=None):
+        context = dg.build_sensor_context(self.instance, cursor=cursor, definitions=self.definitions)
+        return self.definitions.resolve_sensor_def(sensor)(context)
+
     def metadata(self, asset, key):
         wanted = dg.AssetRecordsFilter(dg.AssetKey(asset), asset_partitions=[key])
         [record] = self.instance.fetch_materializations(wanted, limit=1).records
@@ -38,6 +42,12 @@ class Dagster:
         keys = self.instance.get_dynamic_partitions(PARTITIONS)
         found = self.instance.get_status_by_partition(dg.AssetKey(asset), keys, domains)
         return {key: status and status.value for key, status in found.items()}
+
+
+@pytest.fixture(autouse=True)
+def own_configs(monkeypatch):
+    """A process loads one project, but these tests load many."""
+    monkeypatch.setattr(Domains, "environments", [])
 
 
 @pytest.fixture(scope="session")

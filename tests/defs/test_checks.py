@@ -1,6 +1,5 @@
 import dagster as dg
 
-from lexicon_pipelines.defs.dispatch import waiting_jobs
 from lexicon_pipelines.defs.instance import PARTITIONS, add_partitions
 from lexicon_pipelines.store import flags
 from tests.support.crawler import on_sqlite
@@ -102,7 +101,7 @@ def test_a_site_whose_job_s_run_crashes_is_no_longer_healthy(dagster, database):
     add_partitions(dagster.instance, ["a.test"])
     job_id = submit(database, "a.test")
     start(database, job_id, process_id="a process that has died")
-    waiting_jobs(dg.build_sensor_context(instance=dagster.instance))
+    dagster.tick("waiting_jobs")
 
     assert [flag.message for flag in database.read(flags.of_sites)["a.test"]] == ["the crawl failed: its run crashed"]
     [record] = dagster.instance.fetch_observations(dg.AssetKey("domain_segments"), limit=5).records

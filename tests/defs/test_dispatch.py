@@ -11,7 +11,6 @@ from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.definitions import defs
 from lexicon_pipelines.defs import supervision
 from lexicon_pipelines.defs.assets import crawl_job
-from lexicon_pipelines.defs.dispatch import waiting_jobs
 from lexicon_pipelines.defs.instance import DISPATCH_TAG
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.store import jobs, leases
@@ -22,7 +21,7 @@ pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 
 def tick(dagster):
-    return waiting_jobs(dg.build_sensor_context(instance=dagster.instance))
+    return dagster.tick("waiting_jobs")
 
 
 def create_run(dagster, status):

@@ -1,12 +1,10 @@
-import runpy
-import sys
-
 import dagster as dg
 import pytest
 
 from examples import search_index
 from tests.support.articles import paragraphs
-from tests.support.site import Reply, page
+from tests.support.examples import run_script
+from tests.support.site import page
 
 
 @pytest.fixture
@@ -31,59 +29,18 @@ def publish(site):
     site["/logs"] = guide("Logs", levels="Debug is noisy.", shipping="Send them to syslog.")
 
 
-def indexed():
-    """Each row's id and its place in the file, by its link."""
-    with search_index.open_index() as index:
-        rows = index.execute("SELECT url || '#' || anchor, chunk_id, rowid FROM chunks").fetchall()
-    assert len({link for link, *_ in rows}) == len(rows)
-    return {link: row for link, *row in rows}
-
-
 def links(query):
     return [link for link, *_ in search_index.search(query)]
 
 
-@pytest.fixture
-def script(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", [search_index.__file__, *arguments])
-        runpy.run_path(search_index.__file__, run_name="__main__")
-        return capsys.readouterr().out
-
-    return run
-
-
-def test_the_script_moves_only_the_edited_section_and_the_removed_page(lexicon, site, script):
-    publish(site)
-    lexicon.run("crawl", site.origin, "--chunks")
-    assert script("update") == "5 added, 0 removed\n"
-    assert script("query", "replacing", "yearly").splitlines()[:2] == [site.url("/keys#rotating"), "  On rotating"]
-    before = indexed()
-
-    site["/keys"] = guide("Keys", making="Generate a pair.", rotating="Swap it monthly.", storing="Use a vault.")
-    site["/logs"] = Reply(status=410)
-    lexicon.run("crawl", site.origin, "--full")
-    assert script("update") == "1 added, 3 removed\n"
-    after = indexed()
-    assert after.pop(edited := site.url("/keys#rotating"))[0] != before[edited][0]
-    assert after == {link: before[link] for link in map(site.url, ["/keys#making", "/keys#storing"])}
-    assert (links("monthly"), links("yearly syslog")) == ([edited], [])
-    assert script("update") == "0 added, 0 removed\n"
-
-    lexicon.output.rename("unmounted")
-    with pytest.raises(SystemExit, match="error: "):
-        script("update")
-    assert len(indexed()) == 3
-
-
-def test_a_query_and_a_pages_text_stay_text(lexicon, script):
+def test_a_query_and_a_pages_text_stay_text(lexicon):
     with search_index.open_index() as index:
         index.execute("INSERT INTO chunks VALUES ('', ?, 'id', 'a.test', 'https://a.test/', 'a b')", ["\x1b[2Jvault"])
         index.execute("INSERT INTO chunks VALUES ('', 'not near a safe', 'id2', 'a.test', 'https://a.test/r', '')")
     for query in ['"safe', "NOT", "text: safe*", "NEAR(", "safe'); DROP TABLE chunks; --", "safe\0 \udcff"]:
         assert links(query) == ["https://a.test/r"]
     assert links("") == links("* ( ^") == []
-    assert script("query", "2jvault") == "https://a.test/#a%20b\n  [2Jvault\n"
+    assert run_script(search_index.__file__, "query", "2jvault") == "https://a.test/#a%20b\n  [2Jvault\n"
 
 
 def test_the_asset_follows_one_site(dagster, sites):

@@ -2,11 +2,9 @@
 
 import threading
 
-import dagster as dg
 import pytest
 
 from lexicon_pipelines.definitions import defs
-from lexicon_pipelines.defs.dispatch import waiting_jobs
 from lexicon_pipelines.defs.instance import SITES_TAG, jobs_tags, sites_tag, tagged_jobs
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.store import flags, jobs
@@ -30,7 +28,7 @@ def execute(dagster, config, tags):
 
 
 def run_due_jobs(dagster):
-    [request] = waiting_jobs(dg.build_sensor_context(instance=dagster.instance)).run_requests
+    [request] = dagster.tick("waiting_jobs").run_requests
     assert SITES_TAG in request.tags
     return execute(dagster, request.run_config, request.tags)
 

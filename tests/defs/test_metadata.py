@@ -5,9 +5,8 @@ from datetime import UTC, datetime
 import dagster as dg
 
 from lexicon_pipelines.config.plan import Stage
-from lexicon_pipelines.crawl.planning import CrawlRequest
+from lexicon_pipelines.crawling.planning import CrawlRequest
 from lexicon_pipelines.defs.metadata import metadata_for, observations
-from lexicon_pipelines.defs.sensors import configured_domains, due_schedules
 from lexicon_pipelines.jobs import websites
 from lexicon_pipelines.store import schedules
 from lexicon_pipelines.store.schedules import SiteSchedule
@@ -41,7 +40,7 @@ def crawls(shown, *columns):
 
 
 def tick(dagster):
-    return configured_domains(dg.build_sensor_context(instance=dagster.instance))
+    return dagster.tick("configured_domains")
 
 
 def test_each_materialisation_shows_its_target_filters_and_output(lexicon, dagster, site, tmp_path):
@@ -101,7 +100,7 @@ def test_a_stopped_crawl_says_so(crawler, site):
     hold.wait()
     result = run.stop()
     hold.release()
-    [state, *_] = (each.metadata for each in observations(result))
+    [state, *_] = (each.metadata for each in observations(result, None))
     assert state["status"].value == result.error
     assert state["last_crawls"].value.records[0].data["outcome"] == "interrupted"
 
@@ -112,7 +111,7 @@ def test_a_sweep_is_none_of_the_last_crawls(crawler, site):
     sitemaps = {site.key: [site.url("/sitemap.xml")]}
     request = CrawlRequest(targets={site.key: ()}, stages=(Stage.DISCOVER, Stage.WRITE), sitemaps=sitemaps)
     swept = Run(crawler.environment, request, crawler.settings).wait()
-    shown = metadata_for(Stage.WRITE, swept)
+    shown = metadata_for(Stage.WRITE, swept, None)
     assert swept.report.last_crawls == crawled.last_crawls
     assert (shown["status"], shown["last_run"].value) == ("healthy", crawled.last_crawls[0].ended_at.timestamp())
 
@@ -146,7 +145,7 @@ def test_a_change_of_schedule_reaches_the_partition_once_and_without_a_crawl(lex
 def test_a_crawl_without_the_config_shows_the_schedule_that_the_service_has_stored(lexicon, dagster, site):
     site.fill(1)
     lexicon.configure(domains={site.origin: YEARLY})
-    due_schedules(dg.build_sensor_context(instance=dagster.instance))
+    dagster.tick("due_schedules")
     (lexicon.folder / "lexicon.yaml").unlink()
     lexicon.run("crawl", site.origin, LEXICON_CONFIG="")
     assert pane(dagster, site.key)["next_run"] == NEW_YEAR.timestamp()

@@ -1,8 +1,5 @@
-import dagster as dg
-
 from lexicon_pipelines.definitions import defs
 from lexicon_pipelines.defs.instance import PARTITIONS, add_partitions
-from lexicon_pipelines.defs.sensors import configured_domains
 from tests.support.site import text
 
 
@@ -35,5 +32,5 @@ def test_those_of_a_backfill_go_once_they_have_run(dagster):
     job, tags = defs.resolve_job_def("crawl_job"), {"dagster/backfill": "ended"}
     job.execute_in_process(instance=dagster.instance, partition_key="my shop", tags=tags, raise_on_error=False)
     assert "my shop" in dagster.instance.get_dynamic_partitions(PARTITIONS)
-    configured_domains(dg.build_sensor_context(instance=dagster.instance))
+    dagster.tick("configured_domains")
     assert dagster.instance.get_dynamic_partitions(PARTITIONS) == ["a.test", "Not-Run-Yet.test"]

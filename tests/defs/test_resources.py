@@ -24,7 +24,7 @@ def starting_config():
 
 def test_the_launchpad_starts_with_every_option_and_asks_for_nothing():
     config = starting_config()
-    assert set(config) == set(CrawlConfig.model_fields) - {"dispatch"}
+    assert set(config) == set(CrawlConfig.model_fields) - {"dispatch", "url_list"}
     assert request_of(CrawlConfig(**config), ["a.test"]) == request_of(CrawlConfig(**NULLS), ["a.test"])
 
 

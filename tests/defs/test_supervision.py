@@ -7,7 +7,7 @@ import pytest
 
 from lexicon_pipelines.cli.crawling import crawl_and_report
 from lexicon_pipelines.config.environment import Environment
-from lexicon_pipelines.crawl.crawler import CrawlThread
+from lexicon_pipelines.crawling.crawler import CrawlThread
 from lexicon_pipelines.defs import supervision
 from lexicon_pipelines.defs.resources import CrawlConfig
 from lexicon_pipelines.store import reports

@@ -2,8 +2,8 @@ import pytest
 from lxml import etree
 
 from lexicon_pipelines.config.settings import SiteSettings
-from lexicon_pipelines.crawl import rules
-from lexicon_pipelines.crawl.rules import PageRules
+from lexicon_pipelines.crawling import rules
+from lexicon_pipelines.crawling.rules import PageRules
 from lexicon_pipelines.extract import page
 from lexicon_pipelines.extract.extractors import EXTRACTORS, Extractor, run_extractors
 from tests.support.articles import paragraphs

@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from lexicon_pipelines import LexiconError
 from lexicon_pipelines.base import limits
 from lexicon_pipelines.config.settings import SiteSettings
-from lexicon_pipelines.crawl.rules import PageRules
+from lexicon_pipelines.crawling.rules import PageRules
 from lexicon_pipelines.extract import pdf as product
 from lexicon_pipelines.extract.extractors import extract_response
 from tests.support.pdfs import INFO, LOCKED, bomb, endless, line, lines, pdf

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from lexicon_pipelines.config.settings import SiteSettings
-from lexicon_pipelines.crawl.rules import PageRules
+from lexicon_pipelines.crawling.rules import PageRules
 from lexicon_pipelines.extract.metadata import find_metadata
 from lexicon_pipelines.extract.page import Page, Rule
 from lexicon_pipelines.extract.rule_values import values_of

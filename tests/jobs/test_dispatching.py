@@ -2,7 +2,7 @@ from collections import Counter
 from datetime import timedelta
 
 from lexicon_pipelines.config.settings import Settings
-from lexicon_pipelines.crawl.scheduler import SITES_AT_ONCE
+from lexicon_pipelines.crawling.scheduler import SITES_AT_ONCE
 from lexicon_pipelines.jobs import websites
 from lexicon_pipelines.jobs.dispatching import dispatch_due_jobs, dispatch_if_memory_allows, is_dispatching
 from lexicon_pipelines.store import jobs

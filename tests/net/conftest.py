@@ -11,7 +11,7 @@ import pytest
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.limits import MAX_PAGE_BYTES
 from lexicon_pipelines.config.settings import SiteSettings
-from lexicon_pipelines.crawl.locating import grant_whole_limits
+from lexicon_pipelines.crawling.locating import grant_whole_limits
 from lexicon_pipelines.net.addresses import Resolver, SiteHosts
 from lexicon_pipelines.net.downloads import BodyOptions
 from lexicon_pipelines.net.fetcher import Fetcher, Network

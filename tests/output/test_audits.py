@@ -5,7 +5,7 @@ import pytest
 
 from lexicon_pipelines import read_table
 from lexicon_pipelines.base.errors import OutputError
-from lexicon_pipelines.crawl.writing import forget_site
+from lexicon_pipelines.crawling.writing import forget_site
 from lexicon_pipelines.output.export import records
 from lexicon_pipelines.output.folder import SiteFolder, segment_files
 from lexicon_pipelines.store import sites

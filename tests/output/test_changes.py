@@ -8,7 +8,7 @@ from sqlalchemy import delete
 from lexicon_pipelines import read_table
 from lexicon_pipelines.base.errors import OutputError
 from lexicon_pipelines.config.environment import Environment
-from lexicon_pipelines.crawl.writing import forget_site
+from lexicon_pipelines.crawling.writing import forget_site
 from lexicon_pipelines.output import export
 from lexicon_pipelines.output.folder import SiteFolder
 from lexicon_pipelines.output.segments import SegmentWriter

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from lexicon_pipelines.crawl import writing
+from lexicon_pipelines.crawling import writing
 from tests.support.crawler import on_sqlite
 from tests.support.site import Reply, page
 from tests.support.waiting import until

@@ -7,7 +7,7 @@ import pytest
 from lexicon_pipelines import read_pages
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.plan import Stage
-from lexicon_pipelines.crawl.writing import forget_site
+from lexicon_pipelines.crawling.writing import forget_site
 from lexicon_pipelines.output.folder import SiteFolder
 from lexicon_pipelines.output.segments import SegmentWriter
 from lexicon_pipelines.store import discovery, sites

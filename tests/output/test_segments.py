@@ -14,7 +14,7 @@ from lexicon_pipelines import read_pages
 from lexicon_pipelines.base.errors import OutputError
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.plan import Stage
-from lexicon_pipelines.crawl import writing
+from lexicon_pipelines.crawling import writing
 from lexicon_pipelines.output import segments
 from lexicon_pipelines.output.folder import SiteFolder
 from lexicon_pipelines.output.segments import SegmentWriter

@@ -5,6 +5,7 @@ import os
 import socket
 import threading
 
+import openpyxl
 import pyarrow.parquet as pq
 import pytest
 from dagster import DagsterInstance, materialize
@@ -12,9 +13,9 @@ from dagster import DagsterInstance, materialize
 from lexicon_pipelines import read_pages
 from lexicon_pipelines.base.errors import OutputError
 from lexicon_pipelines.config.plan import Stage
-from lexicon_pipelines.crawl.crawler import Crawler
-from lexicon_pipelines.crawl.planning import KnownSite
-from lexicon_pipelines.crawl.writing import forget_site
+from lexicon_pipelines.crawling.crawler import Crawler
+from lexicon_pipelines.crawling.planning import KnownSite
+from lexicon_pipelines.crawling.writing import forget_site
 from lexicon_pipelines.defs.assets import STEP_NAME, crawl_assets
 from lexicon_pipelines.defs.resources import CrawlConfig, LexiconResource, request_of
 from lexicon_pipelines.output import folder
@@ -60,6 +61,9 @@ def test_the_commands_work_on_a_bucket(s3, lexicon, site):
     assert by_others["domain"].to_pylist() == [site.key] * 3
     assert f'"{s3.url}"' in lexicon.run("status", "--json").stdout
     assert f"export LEXICON_OUTPUT_URL={s3.url}\n" in lexicon.run("env", LEXICON_OUTPUT_URL=s3.url).stdout
+    lexicon.run("export", "--columns", "title", "--output", f"{s3.url}/pages.xlsx")
+    sheet = openpyxl.load_workbook(io.BytesIO(s3["pages.xlsx"])).active
+    assert [title for (title,) in sheet.values] == ["title", *titles(3).values()]
 
 
 def test_dagster_writes_and_reads_through_the_resource(s3, site):

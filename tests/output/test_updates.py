@@ -9,7 +9,7 @@ import pytest
 from lexicon_pipelines import LexiconError, chunk_updates, read_table
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.plan import Stage
-from lexicon_pipelines.crawl.writing import forget_site
+from lexicon_pipelines.crawling.writing import forget_site
 from lexicon_pipelines.store import datasets, discovery, sites
 from tests.support.articles import paragraphs
 from tests.support.crawler import Crawler, on_sqlite

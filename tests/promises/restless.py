@@ -27,7 +27,7 @@ _NO_DATABASE = re.compile(r"^error: .*cannot use the database", re.MULTILINE)
 def _run(arguments, folder, variables, segment_rows, file_size, output):
     """Run the command with small segments that are written often, so that faults also meet writers."""
     from lexicon_pipelines import cli
-    from lexicon_pipelines.crawl import writing
+    from lexicon_pipelines.crawling import writing
     from lexicon_pipelines.store import discovery
 
     discovery.SEGMENT_ROWS = segment_rows

@@ -1,6 +1,33 @@
 """Three commands crawl one site while they are killed and frozen, servers restart, the disk fills and files are read.
 
-docs/promises.md describes the long form.
+`lexicon crawl`, with its Dagster run, and two of `lexicon worker` crawl a rate-limited site. A third of its pages have
+changed since a first crawl, and the others are new. Faults come in a seeded series, close enough to overlap, and a
+command that ends is started again. So that faults also meet writers and takeovers, files are small and written every
+second, and `worker_timeout` is short.
+
+The faults:
+- SIGKILL or SIGSTOP to one command and its children.
+- A full disk: Linux refuses the commands any write to a file, or any past its first 4 KB (RLIMIT_FSIZE). That covers
+  the output, SQLite and Dagster's files, but not PostgreSQL's own disk.
+- PostgreSQL stops cleanly or crashes, and starts. Redis is killed, and starts with no data.
+
+What must hold:
+- Every table of DATASETS ends with the rows of an undisturbed crawl, apart from times, and has each as often. A new
+  table fails the test until SETTINGS and the pages give it rows.
+- Each change is in `changes` exactly once, and reaches a watch's webhook at least once and in order.
+- A crawl that ends has missed no page that a later one would make up for.
+- Every read of a Parquet file is whole, and a consumer that follows `complete_through` misses no page.
+- No command prints a traceback, or ends without an error that names its fault.
+- The last Dagster run succeeds, and no earlier one still shows as running.
+- The rate holds to within SLACK, except for one burst for each Redis restart and what a frozen process was granted.
+- The cap holds among the requests that their client did not abandon, except just after a frozen process resumes.
+
+If a batch loses five workers in a row, or changes are left undelivered, the test counts them and runs the command once
+more before it compares.
+
+FAULTS=1000 gives the long form, whose results are in docs/promises.md. FAULT_SEED chooses another series, and
+`-k sqlite` or `-k postgresql` one database. After a failure the test names a folder with the database, the output and
+faults.log, which has each fault and each printed line.
 """
 
 import os

@@ -9,8 +9,8 @@ from sqlalchemy import update
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.coordination import shares
 from lexicon_pipelines.coordination.coordinators import CANCEL_LIFETIME
-from lexicon_pipelines.crawl import writing
-from lexicon_pipelines.crawl.fetching import MAX_LOSSES
+from lexicon_pipelines.crawling import writing
+from lexicon_pipelines.crawling.fetching import MAX_LOSSES
 from lexicon_pipelines.store import crawls, leases, results, signals, sites
 from lexicon_pipelines.store.models import BatchRow
 from lexicon_pipelines.store.reports import site_statuses

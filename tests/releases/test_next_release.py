@@ -15,7 +15,7 @@ from tests.support.waiting import until
 
 # Each file, some text in it, and what takes its place. docs/architecture.md lists these steps.
 EDITS = [
-    ("config/settings.py", "    content: bool = False\n", "    content: bool = False\n    emoji: bool = False\n"),
+    ("config/settings.py", "    content: bool = ", "    emoji: bool = False\n    content: bool = "),
     ("store/datasets.py", '("fetched_at", _TIME),', '("fetched_at", _TIME), ("toy_count", pa.int32()),'),
     ("store/models.py", "    html_title: Mapped", "    toy_count: Mapped[int | None]\n    html_title: Mapped"),
     (

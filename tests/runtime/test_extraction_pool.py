@@ -6,7 +6,7 @@ from functools import partial
 import psutil
 import pytest
 
-from lexicon_pipelines.crawl import fetching
+from lexicon_pipelines.crawling import fetching
 from lexicon_pipelines.runtime import engine, extraction_pool
 from lexicon_pipelines.runtime.extraction_pool import ExtractionError, ExtractionPool
 from lexicon_pipelines.runtime.extraction_process import Task

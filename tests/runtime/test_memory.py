@@ -59,8 +59,7 @@ def test_thresholds_are_rising_percentages(written, cause):
         Memory(**written)
 
 
-def test_each_change_of_pressure_is_one_line_and_one_count_for_the_machine(database, caplog, monkeypatch):
-    monkeypatch.setattr(ROOT, "propagate", True)
+def test_each_change_of_pressure_is_one_line_and_one_count_for_the_machine(database, caplog):
     caplog.set_level("INFO", ROOT.name)
 
     async def pressure_at(percent):

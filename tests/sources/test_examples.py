@@ -11,7 +11,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples" / "workflows"
 
 @pytest.mark.usefixtures("chromium")
 def test_the_examples_run_on_the_sample_site(lexicon):
-    serving = lexicon.start("demo", "--serve")
+    serving = lexicon.start("demo", "--serve", "--port", 0)
     origin = until(lambda: re.search(r"http://[\d.:]+\d", serving.stderr))[0]
 
     def fields_after(example, *more):

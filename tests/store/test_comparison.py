@@ -1,4 +1,4 @@
-"""The rules for single values. tests/crawl/test_change_history.py has what whole crawls record."""
+"""The rules for single values. tests/crawling/test_change_history.py has what whole crawls record."""
 
 import pytest
 

@@ -8,7 +8,7 @@ from itertools import combinations
 import pytest
 from sqlalchemy import delete, event, func, select, update
 
-from lexicon_pipelines.crawl.writing import forget_site
+from lexicon_pipelines.crawling.writing import forget_site
 from lexicon_pipelines.store import duplicates, results, sites
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.models import LeaseRow, OriginalRow, PageRow

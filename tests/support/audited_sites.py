@@ -9,8 +9,8 @@ from lexicon_pipelines.audit.running import run_audit
 from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.config.plan import CrawlOptions, Stage
 from lexicon_pipelines.config.settings import Settings
-from lexicon_pipelines.crawl.crawler import Crawler
-from lexicon_pipelines.crawl.planning import CrawlRequest, Origin
+from lexicon_pipelines.crawling.crawler import Crawler
+from lexicon_pipelines.crawling.planning import CrawlRequest, Origin
 from lexicon_pipelines.store import audits, crawls, sites
 from tests.support.articles import paragraphs
 from tests.support.installation import QUICK

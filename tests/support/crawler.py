@@ -12,8 +12,8 @@ import uvloop
 from lexicon_pipelines.config.loading import Config
 from lexicon_pipelines.config.plan import CrawlOptions, Stage
 from lexicon_pipelines.config.settings import Settings
-from lexicon_pipelines.crawl import crawler as product
-from lexicon_pipelines.crawl.planning import CrawlRequest, Origin
+from lexicon_pipelines.crawling import crawler as product
+from lexicon_pipelines.crawling.planning import CrawlRequest, Origin
 from lexicon_pipelines.runtime.machine import sample_memory
 from lexicon_pipelines.runtime.stop import StopReason
 from lexicon_pipelines.store.database import Database

@@ -7,8 +7,8 @@ from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.config.plan import CrawlOptions, group_targets
 from lexicon_pipelines.config.settings import Memory
-from lexicon_pipelines.crawl.crawler import Crawler, CrawlThread
-from lexicon_pipelines.crawl.planning import CrawlRequest, Origin
+from lexicon_pipelines.crawling.crawler import Crawler, CrawlThread
+from lexicon_pipelines.crawling.planning import CrawlRequest, Origin
 from lexicon_pipelines.jobs.runner import run_jobs
 from lexicon_pipelines.store.database import Database
 from tests.support.memory import Gauge

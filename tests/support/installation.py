@@ -110,7 +110,7 @@ class Installation:
 
 def _may_fork(words, variables):
     """Python reads some variables only at its start. Servers, `--help` and `--version` keep the real start tested."""
-    is_command = bool(words) and words[0] not in ("demo", "serve") and not words[0].startswith("-")
+    is_command = bool(words) and words[0] != "serve" and "--serve" not in words and not words[0].startswith("-")
     return is_command and not any(name.startswith(("PYTHON", "TZ", "LANG", "LC_")) for name in variables)
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lexicon_pipelines.config.environment import Environment
-from lexicon_pipelines.crawl.planning import CrawlRequest, KnownSite, Origin, resolve_plan
+from lexicon_pipelines.crawling.planning import CrawlRequest, KnownSite, Origin, resolve_plan
 
 
 def make_plan(key, targets, config, options, output):

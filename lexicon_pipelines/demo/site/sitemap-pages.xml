@@ -3,5 +3,5 @@
   <url><loc>/</loc><changefreq>weekly</changefreq><priority>1.0</priority></url>
   <url><loc>/shop/trowel.html</loc></url>
   <url><loc>/shop/twine.html</loc></url>
-  <url><loc>/members/rota.html</loc></url>
+  <url><loc>/members/rota.html</loc></url> <!-- robots.txt refuses it -->
 </urlset>

@@ -1,0 +1,300 @@
+"""The second stage: picks the pages that are due, and groups them into batches for each worker type."""
+
+import asyncio
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import time, timedelta
+from enum import IntEnum
+from functools import partial
+
+import pyarrow as pa
+
+from lexicon_pipelines.base import urls
+from lexicon_pipelines.base.session_ids import without_session_id
+from lexicon_pipelines.config.steps import Step
+from lexicon_pipelines.crawling.change_rates import CHANGES_USED, DUE_AT, ChangeRates
+from lexicon_pipelines.crawling.rules import PageRules
+from lexicon_pipelines.net.fetcher import Fetcher
+from lexicon_pipelines.net.messages import FetchError, RefusedError
+from lexicon_pipelines.runtime.engine import Engine
+from lexicon_pipelines.sources import BatchCounts
+from lexicon_pipelines.sources.filters import check_fetchable, pages_in_scope
+from lexicon_pipelines.sources.step_requests import StepRequest, step_requests_for
+from lexicon_pipelines.store import batches, sites, steps
+from lexicon_pipelines.store.batches import StoredPage
+from lexicon_pipelines.store.crawls import CrawlRecord
+from lexicon_pipelines.store.datasets import to_table
+from lexicon_pipelines.store.states import PageStatus
+
+_DEFAULT_PRIORITY = 0.5  # from the sitemaps protocol
+_PAGES_PER_CHUNK = 5000
+# A lastmod without a time is stored as midnight in UTC. This is when that day begins and ends anywhere on earth.
+_DAY_ANYWHERE = timedelta(hours=-14), timedelta(hours=36)
+_DAY_FROM_LOCAL_MIDNIGHT = timedelta(), timedelta(hours=24)  # any full or half hour may be one
+_FIRST_BACKOFF_SECONDS = 3600
+_BACKOFF_FACTOR = 4
+_MAX_BACKOFF_STEPS = 10
+# A million pages in this form take 35 MB. Rows sort by their columns, from the left.
+_QUEUE_SCHEMA = pa.schema(
+    [
+        ("reason", pa.int8()),
+        ("last_crawl", pa.int64()),
+        ("urgency", pa.float32()),
+        ("fetched_at", pa.float64()),
+        ("id", pa.int64()),
+        ("worker", pa.int16()),
+        ("retryable", pa.bool_()),
+    ]
+)
+_Rank = tuple[int, int, float]  # the first three of those columns
+
+
+class DueReason(IntEnum):
+    """Says why a page needs fetching. Pages are fetched in this order."""
+
+    NEVER_FETCHED = 1
+    CHANGED = 2
+    OVERDUE = 3  # under `refresh: adaptive`, this and the next take the place of the later ones
+    LIKELY_CHANGED = 4
+    UNDATED = 5
+    FAILED = 6
+    MISSING = 7
+    OLD = 8
+
+
+def why_due(
+    page: StoredPage, crawl: CrawlRecord, digest_of: Callable[[StoredPage], str], *, is_linked: bool = False
+) -> DueReason | None:
+    """Return why the page needs fetching, or None. A linked page stays fresh for a while, even without a lastmod."""
+    if page.retryable:  # these go late, so that a broken section cannot block the rest of the site forever
+        return DueReason.FAILED
+    if page.status == PageStatus.PENDING or page.fetched_at is None:
+        return DueReason.NEVER_FETCHED
+    is_done = page.status == PageStatus.DONE
+    if page.lastmod is not None and page.lastmod != page.fetched_lastmod:
+        return DueReason.CHANGED
+    if is_done and page.rules_digest != digest_of(page):
+        return DueReason.CHANGED
+    plan, age = crawl.plan, (crawl.started_at - page.fetched_at).total_seconds()
+    if is_done and plan.options.url_list:  # whoever names a page wants it checked, whatever a sitemap once said
+        return DueReason.UNDATED
+    if is_done and (_may_have_changed_that_day(page, crawl) if page.lastmod else not is_linked):
+        return DueReason.UNDATED
+    if page.failures and age >= _backoff_seconds(page.failures):
+        return DueReason.MISSING
+    if page.status == PageStatus.SKIPPED:  # the reason for skipping it may have changed
+        return DueReason.FAILED
+    is_old = age >= plan.settings.max_age or (is_linked and age >= plan.settings.revisit_after)
+    return DueReason.OLD if is_old or _requests_all(crawl) else None
+
+
+def _requests_all(crawl: CrawlRecord) -> bool:
+    options = crawl.plan.options
+    return options.full or options.warm or options.audit or bool(options.url_list)
+
+
+def _may_have_changed_that_day(page: StoredPage, crawl: CrawlRecord) -> bool:
+    """A lastmod that is only a date vouches for a page only if it was fetched after the end of that day."""
+    lastmod = page.lastmod
+    if lastmod is None or page.fetched_at is None or lastmod.minute % 30 or lastmod.second or lastmod.microsecond:
+        return False
+    begins, ends = _DAY_ANYWHERE if lastmod.time() == time() else _DAY_FROM_LOCAL_MIDNIGHT
+    return page.fetched_at - lastmod < ends and crawl.started_at - lastmod >= begins
+
+
+def _backoff_seconds(failures: int) -> float:
+    """Return how long a page is left alone. The first failure is checked at once, as it may be a botched deployment."""
+    if failures == 1:
+        return -math.inf
+    return float(_FIRST_BACKOFF_SECONDS * _BACKOFF_FACTOR ** min(failures - 2, _MAX_BACKOFF_STEPS))
+
+
+class Batcher:
+    """Puts due pages into batches. Only the process that holds the site's planner lease may use it."""
+
+    def __init__(self, engine: Engine, crawl: CrawlRecord, fetcher: Fetcher) -> None:
+        self._database = engine.database
+        self._process_id = engine.heartbeat.id
+        self._crawl = crawl
+        self._fetcher = fetcher
+        # A pass over all pages keeps its order, so that several crawls can complete it.
+        self._is_adaptive = crawl.plan.settings.refresh == "adaptive" and not _requests_all(crawl)
+
+    async def add_listed_pages(self) -> int:
+        """Batch the listed pages that are due, and return their number."""
+        database, crawl = self._database, self._crawl
+        await database.awrite(batches.clear, crawl, self._process_id)
+        digest_of = partial(_digest, PageRules.of(crawl.plan), {})
+        # Following links level by level would spend the budget before it reached a deep page that is likelier.
+        ranks_linked = self._is_adaptive and crawl.plan.follows_links and crawl.plan.options.max_pages is not None
+        parts, fresh = [], 0
+        for segment in await database.aread(sites.segment_versions, crawl.site_id):
+            pages = pages_in_scope(await self._listed_in(segment), crawl)
+            parts.append(await self._due(pages, digest_of))
+            fresh += len(pages) - len(parts[-1])
+            if ranks_linked:
+                linked = pages_in_scope(await database.aread(batches.linked_pages, crawl.site_id, segment), crawl)
+                known = [p for p in linked if p.status != PageStatus.PENDING and without_session_id(p.url) == p.url]
+                parts.append(await self._due(known, digest_of, is_linked=True))
+        planned = await self._add(parts, crawl.plan.options.max_pages)
+        await database.awrite(batches.finish_planning, crawl, self._process_id, planned, fresh)
+        return planned
+
+    async def _listed_in(self, segment: int) -> list[StoredPage]:
+        crawl = self._crawl
+        assert crawl.scope is not None
+        if crawl.plan.options.url_list:
+            return await self._database.aread(batches.seen_pages, crawl.site_id, segment, crawl.scope.found_in)
+        # What an earlier link crawl left pending must not wait behind every refresh.
+        return await self._database.aread(batches.listed_pages, crawl.site_id, segment, crawl.plan.follows_links)
+
+    async def add_items(self, name: str, after: int = 0, step: Step | None = None) -> BatchCounts:
+        """Batch the due pages among a step's items, except those that already have a result in this crawl."""
+        database, crawl = self._database, self._crawl
+        rules, parts, fresh = PageRules.of(crawl.plan, step), [], 0
+        while found := await database.aread(steps.pages_after, crawl.id, name, after):
+            after, pages = max(found), [page for page in found.values() if page.settled_in != crawl.id]
+            step_requests = await step_requests_for(database, crawl, step, pages)
+            digest_of = partial(_digest, rules, step_requests)
+            worker = name if step else None
+            parts.append(await self._due(pages, digest_of, is_linked=True, worker=worker))
+            fresh += len(pages) - len(parts[-1])
+        due = await self._add_more(parts)
+        return BatchCounts(due, fresh, sum(map(len, parts)) - due)
+
+    async def add_linked_pages(self, accepts: Callable[[str], bool]) -> int:
+        """Batch the due pages that earlier crawls found by links and this one has not, and return their number."""
+        database, crawl = self._database, self._crawl
+        digest_of = partial(_digest, PageRules.of(crawl.plan), {})
+
+        def left(pages: list[StoredPage]) -> list[StoredPage]:
+            return [page for page in pages if page.settled_in != crawl.id and accepts(page.url)]
+
+        parts = []
+        for segment in await database.aread(sites.segment_versions, crawl.site_id):
+            pages = await database.aread(batches.linked_pages, crawl.site_id, segment)
+            parts.append(await self._due(await asyncio.to_thread(left, pages), digest_of, is_linked=True))
+        return await self._add_more(parts)
+
+    async def _due(
+        self,
+        pages: list[StoredPage],
+        digest_of: Callable[[StoredPage], str],
+        *,
+        is_linked: bool = False,
+        worker: str | None = None,
+    ) -> pa.Table:
+        database, crawl, rates = self._database, self._crawl, None
+        if self._is_adaptive and (fetched := [page.id for page in pages if page.fetched_at]):
+            times = await database.aread(batches.change_times, fetched, CHANGES_USED)
+            rates = ChangeRates(times, await database.aread(batches.since_last_crawl, crawl))
+        return await asyncio.to_thread(due_pages, pages, crawl, digest_of, rates, is_linked=is_linked, worker=worker)
+
+    async def _add_more(self, parts: list[pa.Table]) -> int:
+        database, crawl = self._database, self._crawl
+        planned = await self._add(parts, await database.aread(batches.budget_left, crawl))
+        await database.awrite(batches.finish_step_planning, crawl, self._process_id, planned)
+        return planned
+
+    async def _add(self, parts: list[pa.Table], budget: int | None) -> int:
+        queue = in_order(parts)
+        if budget is not None and len(queue) > budget:
+            queue = queue.slice(0, await self._count_within_budget(queue, budget))
+        if self._is_adaptive:  # they get their share of the budget, but a broken section must not hold up the rest
+            queue = queue.sort_by("retryable")
+        for chunk in _chunked(_grouped(queue, self._crawl)):
+            await self._database.awrite(batches.add, self._crawl, self._process_id, chunk)
+        return len(queue)
+
+    async def _count_within_budget(self, queue: pa.Table, budget: int) -> int:
+        """Return how many pages to take. A page that will be skipped without a request costs no budget."""
+        taken = 0
+        for chunk in queue.to_batches(max_chunksize=1000):
+            for page in await self._database.aread(batches.stored_pages, chunk["id"].to_pylist()):
+                if budget == 0:
+                    return taken
+                with suppress(RefusedError, FetchError):
+                    await check_fetchable(self._fetcher, page.url)
+                    budget -= 1
+                taken += 1
+        return taken
+
+
+def _digest(rules: PageRules, step_requests: Mapping[int | None, StepRequest], page: StoredPage) -> str:
+    step_digest = step_requests[page.id].digest if page.id in step_requests else ""
+    return rules.for_page(page.url, page.final_url).expected_digest(page.rules_digest, step_digest)
+
+
+def due_pages(
+    pages: list[StoredPage],
+    crawl: CrawlRecord,
+    digest_of: Callable[[StoredPage], str],
+    rates: ChangeRates | None,
+    *,
+    is_linked: bool = False,
+    worker: str | None = None,
+) -> pa.Table:
+    """Return a part of the queue, with a row for each page that is due. `rates` are for `refresh: adaptive`."""
+    plan = crawl.plan
+    positions = {worker_type.name: position for position, worker_type in enumerate(plan.workers)}
+    due = []
+    for page in pages:
+        reason = why_due(page, crawl, digest_of, is_linked=is_linked)
+        rank = _rank(page, crawl, reason) if rates is None else _adaptive_rank(page, crawl, reason, rates)
+        if rank is None:
+            continue
+        fetched_at = page.fetched_at.timestamp() if page.fetched_at else 0
+        position = positions[worker or plan.worker_for(urls.split(page.url).path).name] if len(positions) > 1 else 0
+        due.append((*rank, fetched_at, page.id, position, bool(page.retryable)))
+    return to_table(due, _QUEUE_SCHEMA)
+
+
+def in_order(parts: list[pa.Table]) -> pa.Table:
+    queue = pa.concat_tables(parts or [_QUEUE_SCHEMA.empty_table()])
+    return queue.sort_by([(name, "ascending") for name in _QUEUE_SCHEMA.names])
+
+
+def _rank(page: StoredPage, crawl: CrawlRecord, reason: DueReason | None) -> _Rank | None:
+    if reason is None:
+        return None
+    if crawl.plan.options.audit and crawl.scope and page.url in crawl.scope.starts:  # clicks are counted from it
+        return 0, 0, 0
+    if reason is DueReason.OLD and not _requests_all(crawl):
+        return reason.value, 0, 0
+    return reason.value, page.settled_in or 0, -(_DEFAULT_PRIORITY if page.priority is None else page.priority)
+
+
+def _adaptive_rank(page: StoredPage, crawl: CrawlRecord, reason: DueReason | None, rates: ChangeRates) -> _Rank | None:
+    """Failed pages are ranked with the rest, or one 503 would put a busy page behind every page without a lastmod."""
+    if page.fetched_at is None or reason in (DueReason.NEVER_FETCHED, DueReason.CHANGED):
+        return _rank(page, crawl, reason)
+    expected = rates.expected_changes(page.id, page.fetched_at, crawl.started_at)
+    if reason is None and (page.status != PageStatus.DONE or expected < DUE_AT):
+        return None
+    if (crawl.started_at - page.fetched_at).total_seconds() >= crawl.plan.settings.max_age:
+        return DueReason.OVERDUE.value, page.settled_in or 0, -expected
+    return DueReason.LIKELY_CHANGED.value, 0, -expected
+
+
+def _grouped(queue: pa.Table, crawl: CrawlRecord) -> Iterator[tuple[str, list[int]]]:
+    workers = crawl.plan.workers
+    open_batches: list[list[int]] = [[] for _ in workers]
+    for chunk in queue.to_batches(max_chunksize=_PAGES_PER_CHUNK):
+        for page_id, position in zip(chunk["id"].to_pylist(), chunk["worker"].to_pylist(), strict=True):
+            open_batches[position].append(page_id)
+            if len(open_batches[position]) == workers[position].batch_size:
+                yield workers[position].name, open_batches[position]
+                open_batches[position] = []
+    yield from ((worker.name, page_ids) for worker, page_ids in zip(workers, open_batches, strict=True) if page_ids)
+
+
+def _chunked(grouped: Iterable[tuple[str, list[int]]]) -> Iterator[list[tuple[str, list[int]]]]:
+    chunk, size = [], 0
+    for batch in grouped:
+        chunk.append(batch)
+        size += len(batch[1])
+        if size >= _PAGES_PER_CHUNK:
+            yield chunk
+            chunk, size = [], 0
+    yield chunk
