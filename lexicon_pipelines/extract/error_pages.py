@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from lexicon_pipelines.base.errors import ErrorKind
+from lexicon_pipelines.base.patterns import lazy_pattern
 from lexicon_pipelines.extract.notices import Notice, Phrases, words_of
 from lexicon_pipelines.extract.page import Page
 from lexicon_pipelines.extract.text import letters, unaccented
@@ -35,34 +36,34 @@ _PAGE_NOUNS = frozenset(words_of(" ".join(words.PAGE_NOUNS)))
 _PRODUCT_NOUNS = frozenset(words_of(" ".join(words.PRODUCT_NOUNS)))
 _APOLOGIES = frozenset(words_of(" ".join(words.APOLOGIES)))
 _FILLERS = _APOLOGIES | frozenset(words_of(" ".join(words.FILLERS)))
-_UNSPACED_FILLER = re.compile(any_of(words_of(" ".join(words.UNSPACED_FILLERS))))
+_UNSPACED_FILLER = lazy_pattern(any_of(words_of(" ".join(words.UNSPACED_FILLERS))))
 _OUTAGE_FILLERS = _FILLERS | frozenset(words_of(" ".join(words.OUTAGE_FILLERS)))
-_UNSPACED_OUTAGE_FILLER = re.compile(any_of(word for word in _OUTAGE_FILLERS if not word.isascii()))
+_UNSPACED_OUTAGE_FILLER = lazy_pattern(any_of(word for word in _OUTAGE_FILLERS if not word.isascii()))
 _STATUSES = frozenset({"404", "410"})
 _SERVER_STATUSES = frozenset({"500", "502", "503", "504"})
 _AVAILABLE = ("available", "verfugbar", "disponib")
 _LOCALE_CODES = words.LANGUAGE_CODES | words.COUNTRY_CODES
 
-_CLAUSE_END = re.compile(r"[|:·•»!！。｜]|\s[-–—/]\s|\.\s")
-_SENTENCE_END = re.compile(r"[!！。]|\.\s")
-_TITLE_PART_END = re.compile(rf"[|·•»｜]|\s[-–—/]\s|{_SENTENCE_END.pattern}")
-_SUBJECT = re.compile(r"^(?:\S+ ){1,3}is ")
-_EXTENSION = re.compile(r"\.(?:s?html?|php|aspx?|jsp|cfm|do|action)$", re.IGNORECASE)
-_LOCALE = re.compile(r"([a-z]{2})(?:[-_](?:han[st]|latn|cyrl))?(?:[-_](?:([a-z]{2})|\d{3}|intl?))?")
-_SERVER_STATUS = re.compile(r"(?:^|&)(?:\w{0,10}(?:code|status)|error|e)=50\d(?:&|$)", re.IGNORECASE)
-_COMMAND_ERROR = re.compile(r"(?<![^\s:])([^\s:]++): not found")
-_PRICE = re.compile(r"[$€£¥₹₽₺₩] ?\d|\d ?(?:[$€£₽₺円元원]|(?:kr|zł|Kč|EUR|USD|GBP|CHF)\b)|\b(?:EUR|USD|GBP|CHF) ?\d")
-_FIRST_PAGE = re.compile(r"/page/1/?$")
-_NAMES_NO_PAGE = re.compile(
+_CLAUSE_END = lazy_pattern(r"[|:·•»!！。｜]|\s[-–—/]\s|\.\s")
+_SENTENCE_END = lazy_pattern(r"[!！。]|\.\s")
+_TITLE_PART_END = lazy_pattern(rf"[|·•»｜]|\s[-–—/]\s|{_SENTENCE_END.pattern}")
+_SUBJECT = lazy_pattern(r"^(?:\S+ ){1,3}is ")
+_EXTENSION = lazy_pattern(r"\.(?:s?html?|php|aspx?|jsp|cfm|do|action)$", re.IGNORECASE)
+_LOCALE = lazy_pattern(r"([a-z]{2})(?:[-_](?:han[st]|latn|cyrl))?(?:[-_](?:([a-z]{2})|\d{3}|intl?))?")
+_SERVER_STATUS = lazy_pattern(r"(?:^|&)(?:\w{0,10}(?:code|status)|error|e)=50\d(?:&|$)", re.IGNORECASE)
+_COMMAND_ERROR = lazy_pattern(r"(?<![^\s:])([^\s:]++): not found")
+_PRICE = lazy_pattern(r"[$€£¥₹₽₺₩] ?\d|\d ?(?:[$€£₽₺円元원]|(?:kr|zł|Kč|EUR|USD|GBP|CHF)\b)|\b(?:EUR|USD|GBP|CHF) ?\d")
+_FIRST_PAGE = lazy_pattern(r"/page/1/?$")
+_NAMES_NO_PAGE = lazy_pattern(
     r"(?:utm_\w*|ref\w*|from|source|src|lang\w*|locale|hl|redirect\w*|error|404|not_?found)?(?:=|$)"
 )
-_LOGIN_HOST = re.compile(r"(?:login|signin|sso|auth|accounts|idp)\.")
-_RETURN_PARAMETER = re.compile(
+_LOGIN_HOST = lazy_pattern(r"(?:login|signin|sso|auth|accounts|idp)\.")
+_RETURN_PARAMETER = lazy_pattern(
     r"(?:^|&)(?:next|return|redirect(?!ed)|continue|destination|back|goto|came_from|service|saml)\w*=",
     re.IGNORECASE,
 )
-_SIGN_ON_REQUEST = re.compile(r"(?:^|&)(?:client_id|SAMLRequest)=")
-_PASSWORD_FIELD = re.compile(rb"""type\s*=\s*["']?password""", re.IGNORECASE)
+_SIGN_ON_REQUEST = lazy_pattern(r"(?:^|&)(?:client_id|SAMLRequest)=")
+_PASSWORD_FIELD = lazy_pattern(rb"""type\s*=\s*["']?password""", re.IGNORECASE)
 
 
 class ErrorPage(NamedTuple):
@@ -288,12 +289,14 @@ def _not_found_message(page: Notice) -> str | None:
 def _message_in_headings(page: Notice) -> str | None:
     if not _NOT_FOUND.longest_in(page.heading_words) and _STATUSES.isdisjoint(page.heading_words):
         return None
+    if _says_not_found(page.title) and page.length <= _MAX_NOTICE_LENGTH:
+        return page.title
     # A headline that is not among the lines is hidden, or part of a script's template.
-    headlines = [each for each in page.headlines if letters(each) in letters(page.text)]
-    if page.length <= _MAX_NOTICE_LENGTH:
-        return next(filter(_says_not_found, [page.title, *headlines]), None)
-    message = next(filter(_says_not_found, headlines), None)
-    return message if message and _is_about_the_page(message) and _goes_on_with_products(page) else None
+    shown = (each for each in page.headlines if _says_not_found(each) and letters(each) in letters(page.text))
+    message = next(shown, None)
+    if message is None or page.length <= _MAX_NOTICE_LENGTH:
+        return message
+    return message if _is_about_the_page(message) and _goes_on_with_products(page) else None
 
 
 def _goes_on_with_products(page: Notice) -> bool:

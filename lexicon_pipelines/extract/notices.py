@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 
+from lexicon_pipelines.base.patterns import lazy_pattern
 from lexicon_pipelines.extract.markup import parse_fragment, scan_markup
 from lexicon_pipelines.extract.text import from_html, unaccented
 
@@ -12,11 +13,13 @@ _MAX_HEADING_BYTES = 1000
 _MAX_HEADING_CHARS = 160
 _MAX_HEADINGS = 2  # the first may be the site's logo
 _FIRST_CAPITAL_TAG_BYTES = 512
-_FIRST_UNSPACED = "\u0e00"  # Thai; Chinese, Japanese and Korean come later
 
-_TAG = re.compile(rb"<[^<>]*+>")
-_LOGO = re.compile(rb"<a |<img|logo|site-|brand")
-_BLOCK_END = re.compile(rb"<(?=/?(?:p|div|h[1-6]|li|br|td|section|center|label|button)\b)", re.IGNORECASE)
+# A regex finds so short a literal in half the time that `bytes.find` takes.
+_START_TAGS = {name: lazy_pattern(b"<" + name) for name in (b"title", b"h1", b"h2", b"TITLE", b"H1", b"H2")}
+_UNSPACED = lazy_pattern(r"[^\0-\u0dff]")  # from Thai on; Chinese, Japanese and Korean come later
+_TAG = lazy_pattern(rb"<[^<>]*+>")
+_LOGO = lazy_pattern(rb"<a |<img|logo|site-|brand")
+_BLOCK_END = lazy_pattern(rb"<(?=/?(?:p|div|h[1-6]|li|br|td|section|center|label|button)\b)", re.IGNORECASE)
 _BREAK = "\u2029"
 _CONTENT_STARTS = (b"<main", b"<h1")
 _AROUND_THE_CONTENT = (
@@ -26,13 +29,13 @@ _AROUND_THE_CONTENT = (
 )
 
 
-class _Spaces(dict[int, str]):
+class _Spaces(dict[int, str | None]):
     """Maps punctuation to spaces. A regex's word characters would leave out the vowel signs of Indic scripts."""
 
-    def __missing__(self, code: int) -> str:
+    def __missing__(self, code: int) -> str | None:
         character = chr(code)
         is_kept = unicodedata.category(character)[0] in "LMN"
-        found = "" if character in "'’" else character if is_kept else " "
+        found = None if character in "'’" else character if is_kept else " "
         if code <= 0xFFFF:  # which bounds the table
             self[code] = found
         return found
@@ -49,20 +52,27 @@ class Phrases:
     """Finds phrases among words. Each is filed under its longest word, so most texts cost one look-up for a word."""
 
     def __init__(self, phrases: Iterable[str]) -> None:
-        self._by_word: dict[str, list[str]] = {}
-        self._unspaced: list[str] = []
-        for words in map(words_of, sorted(phrases)):
-            if len(words) == 1 and words[0] >= _FIRST_UNSPACED:
-                self._unspaced.append(words[0])
+        self._phrases = phrases
+
+    @cached_property
+    def _by_word(self) -> dict[str, list[str]]:
+        """Return the phrases by their longest word, and those of scripts without spaces under an empty one."""
+        by_word: dict[str, list[str]] = {"": []}
+        for words in map(words_of, self._phrases):
+            if len(words) == 1 and _UNSPACED.match(words[0]):
+                by_word[""].append(words[0])
             else:
-                self._by_word.setdefault(max(words, key=len), []).append(f" {' '.join(words)} ")
+                by_word.setdefault(max(words, key=len), []).append(f" {' '.join(words)} ")
+        return by_word
 
     def longest_in(self, words: list[str]) -> str | None:
         line = f" {' '.join(words)} "
-        candidates = [phrase for word in self._by_word.keys() & words for phrase in self._by_word[word]]
-        if not line.isascii() and max(line) >= _FIRST_UNSPACED:
-            candidates += self._unspaced
-        found = [phrase.strip() for phrase in candidates if phrase in line]
+        keys = self._by_word.keys() & words
+        if not line.isascii() and _UNSPACED.search(line):
+            keys.add("")
+        if not keys:
+            return None
+        found = [phrase.strip() for key in keys for phrase in self._by_word[key] if phrase in line]
         return max(sorted(found), key=len) if found else None
 
 
@@ -83,8 +93,9 @@ class Notice:
             name = name.upper()
         found, end = [], 0
         for _ in range(_MAX_HEADINGS):
-            if (start := html.find(b"<" + name, end)) < 0:
+            if not (tag := _START_TAGS[name].search(html, end)):
                 break
+            start = tag.start()
             if (end := html.find(b"</" + name, start, start + _MAX_HEADING_BYTES)) < 0:
                 end = start + 1
             elif text := from_html(_TAG.sub(b" ", html[start:end])):
