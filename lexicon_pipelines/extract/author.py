@@ -1,12 +1,12 @@
 """Finds who wrote a page: people, or else the desk or agency that it credits."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, islice, pairwise
 
 from selectolax.lexbor import LexborNode
 
+from lexicon_pipelines.base.patterns import lazy_pattern
 from lexicon_pipelines.extract.bylines import (
     after_label,
     best_names,
@@ -36,23 +36,23 @@ _ARTICLE_TAGS = (
 )
 _GENERAL_TAGS = ("author", "itemprop:author")
 # Publishing systems have many names of their own, such as article-author-name.
-_OTHER_TAG = re.compile(r"(?!.*(?:image|photo|book|video))(?:.*[:-])?(?:authors?(?:[-:]?name)?|autor|byline)")
+_OTHER_TAG = lazy_pattern(r"(?!.*(?:image|photo|book|video))(?:.*[:-])?(?:authors?(?:[-:]?name)?|autor|byline)")
 _MAX_ENTITIES = 3
 
 _MARKED = "[class*=author i], [class*=byline], [itemprop~=author], [rel~=author], [property$=creator]"
-_AUTHOR_HINT = re.compile(
+_AUTHOR_HINT = lazy_pattern(
     r"author(?!i[tsz])|auteur|autor(?!e[fpl]|o|u|iz)|byline|writer|creator|journalist|reporter|firma\b|signature"
     r"|szerzo|yazar|penulis|forfatt"
 )
-_OTHER_HINT = re.compile(r"date|time|categor|\btags?\b|role|job|position|descr|\bfollow|social|share|comment|photo")
-_AUTHOR_LINK = re.compile(rf"/(?:{any_of(words.AUTHOR_PATHS)})/[^/]")
+_OTHER_HINT = lazy_pattern(r"date|time|categor|\btags?\b|role|job|position|descr|\bfollow|social|share|comment|photo")
+_AUTHOR_LINK = lazy_pattern(rf"/(?:{any_of(words.AUTHOR_PATHS)})/[^/]")
 _JOINERS = words.AND | {",", "&", "/", ", and", ";", "、"}
 _TRAILING_JOINERS = (",", "&", " and")
 _SIGNATURES = words.AUTHOR | words.WRITTEN_BY
-_LABELLED = re.compile(r"\0[\s(\[（【]*+(?P<label>[^\0:：]{1,24}+)[:：](?=\s*+\0?(?P<rest>[^\0]{1,160}+)(?:\0|\Z))")
-_WIRE_SIGNATURE = re.compile(r"\((?:Reporting|Written|Writing) by ([^\0;)]{1,160})")
+_LABELLED = lazy_pattern(r"\0[\s(\[（【]*+(?P<label>[^\0:：]{1,24}+)[:：](?=\s*+\0?(?P<rest>[^\0]{1,160}+)(?:\0|\Z))")
+_WIRE_SIGNATURE = lazy_pattern(r"\((?:Reporting|Written|Writing) by ([^\0;)]{1,160})")
 # In brackets, or as Russian datelines have it: between slashes, or after a dash.
-_AGENCY = re.compile(
+_AGENCY = lazy_pattern(
     rf"[(（【/—](?:(?<=—) |(?<=[(（【])|(?<= /))((?i:{any_of(words.AGENCIES)})(?:[/,] ?[\w-]{{1,10}}){{0,3}})[)）】/.]"
 )
 

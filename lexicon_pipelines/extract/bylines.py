@@ -2,6 +2,7 @@
 
 import re
 
+from lexicon_pipelines.base.patterns import lazy_pattern
 from lexicon_pipelines.extract.dates import find_days
 from lexicon_pipelines.extract.words import any_of
 from lexicon_pipelines.extract.words import bylines as words
@@ -9,40 +10,39 @@ from lexicon_pipelines.extract.words.bylines import GIVEN_NAMES
 
 _INTRODUCTIONS = words.BY | words.WRITTEN_BY
 _LABELS = _INTRODUCTIONS | words.AUTHOR
-_LEADING_LABEL = re.compile(
+_LEADING_LABEL = lazy_pattern(
     rf"\W{{0,4}}(?:(?:{any_of(_INTRODUCTIONS)})(?: ?[:：] ?| |$)|(?:{any_of(words.AUTHOR)})(?: ?[:：/／|｜=＝] ?|$))"
 )
 # After a date, a time or punctuation. The first lookbehind rejects most spaces, so the others seldom run.
-_LATER_BY = re.compile(
+_LATER_BY = lazy_pattern(
     rf" (?<=[\d|·•,/–—mr-] )(?:(?<![mr] )|(?<=uhr )|(?<=\d [ap]m )|(?<=\d[ap]m ))"
     rf"(?:{any_of(_INTRODUCTIONS - words.ALSO_NOT_BY)})(?::? |:?$)"
 )
-_LATER_AUTHOR = re.compile(rf"[ (（【](?:{any_of(words.AUTHOR)}) ?[:：] ?")
+_LATER_AUTHOR = lazy_pattern(rf"[ (（【](?:{any_of(words.AUTHOR)}) ?[:：] ?")
 _HAN = "\u3400-\u9fff"
-_REPORTER = re.compile(any_of(words.REPORTER))
-# Ranges of Han take milliseconds to compile, so these two patterns are compiled only when a text needs them.
-_REPORTERS = (
+_REPORTER = lazy_pattern(any_of(words.REPORTER))
+_REPORTERS = lazy_pattern(
     rf"(?:^|[\s(（【〔\[/=]|[报報社网網约約习習])(?:记者|記者)[ :：]?([{_HAN}]{{2,3}}(?:[ 、][{_HAN}]{{2,3}}){{0,4}})"
     rf"(?=$|[\s)）】〕\]/／]|报道|報導)(?!.?[摄攝])"
     r"|(?<![가-힣])([가-힣]{2,4}(?:[·,] ?[가-힣]{2,4}){0,4}) ?(?:선임|수습|인턴|객원)?(?:기자|특파원)(?![가-힣])"
 )
 # A Japanese name has a space in it, but is seldom three characters on both sides of that.
-_CHINESE_NAMES = rf"[{_HAN}]{{3}} [{_HAN}]{{3}}|[{_HAN}]{{2,3}}(?: [{_HAN}]{{2,3}}){{2,}}"
-_NOISE = re.compile(r"\([^()]*\)|（[^（）]*）|<[^<>]*>|(?<!\S)(?:\S*(?:@|\[at\]|://)|www\.|/\S)\S*")
-_AFTER_EMAIL = re.compile(r"[^\s@]++@[^\s(]++ \(([^()]+)\)")  # as feeds name an author
-_END = re.compile(rf" [-–—] |[|｜•:：(（»›©]|(?<![{_HAN}])·|//|(?<![^\s,])\d")
+_CHINESE_NAMES = lazy_pattern(rf"[{_HAN}]{{3}} [{_HAN}]{{3}}|[{_HAN}]{{2,3}}(?: [{_HAN}]{{2,3}}){{2,}}")
+_NOISE = lazy_pattern(r"\([^()]*\)|（[^（）]*）|<[^<>]*>|(?<!\S)(?:\S*(?:@|\[at\]|://)|www\.|/\S)\S*")
+_AFTER_EMAIL = lazy_pattern(r"[^\s@]++@[^\s(]++ \(([^()]+)\)")  # as feeds name an author
+_END = lazy_pattern(rf" [-–—] |[|｜•:：(（»›©]|(?<![{_HAN}])·|//|(?<![^\s,])\d")
 # "Ortega y Gasset" is one name, so a conjunction of one letter needs two words after it.
-_NAME_SEPARATOR = re.compile(
+_NAME_SEPARATOR = lazy_pattern(
     rf" ?[,;，；、/&+] ?(?:(?:and|und|et) )?| (?:AND|UND|ET|{any_of(word for word in words.AND if len(word) > 1)}) "
     rf"| (?:{any_of(word for word in words.AND if len(word) == 1)}) (?=\S+ \S)"
     r"|(?<=[ء-ي]) و (?=\S)"
 )
 # Arabic joins its "and" to the next word, but some names begin with that letter too.
-_ARABIC_PAIR = re.compile(r"(\S+ \S+(?: \S+)?) و([ء-ي]+ \S+(?: \S+)?)")
-_BULLET = re.compile(r" ?[|•·] ?(?=([^|•·,]+))")
-_WORD_OF_NAME = re.compile(r"[^\d\s!?:;=%$€#*<>{}\[\]()\\_。]+")
-_NICKNAME = re.compile(r"[^\W\d][\w.'-]{0,28}\w")
-_DOMAIN = re.compile(r"\w\w\.(?:com|org|net|info|news|[a-z]{2})$")
+_ARABIC_PAIR = lazy_pattern(r"(\S+ \S+(?: \S+)?) و([ء-ي]+ \S+(?: \S+)?)")
+_BULLET = lazy_pattern(r" ?[|•·] ?(?=([^|•·,]+))")
+_WORD_OF_NAME = lazy_pattern(r"[^\d\s!?:;=%$€#*<>{}\[\]()\\_。]+")
+_NICKNAME = lazy_pattern(r"[^\W\d][\w.'-]{0,28}\w")
+_DOMAIN = lazy_pattern(r"\w\w\.(?:com|org|net|info|news|[a-z]{2})$")
 _STOP_WORDS = _LABELS | words.PLACEHOLDERS | words.AND | words.JOBS | words.DEGREES | words.SOURCE
 _SUFFIXES = words.JOBS | words.DEGREES
 _STRIPPED_CHARS = "\"'“”„«»-–— "
@@ -69,7 +69,7 @@ def _later_label(text: str) -> re.Match[str] | None:
 
 def reporters(text: str) -> list[str]:
     """Return the names that Chinese or Korean text marks as those of its reporters."""
-    if text.isascii() or not _REPORTER.search(text) or not (match := re.search(_REPORTERS, text)):
+    if text.isascii() or not _REPORTER.search(text) or not (match := _REPORTERS.search(text)):
         return []
     names = re.split("[ 、·,]+", match[1] or match[2])
     return [name for name in names if name not in words.REPORTER and name not in words.AFTER_NAME]
@@ -84,7 +84,7 @@ def read_names(byline: str, *, any_case: bool = False) -> list[str]:
     if names := reporters(byline):
         return names
     byline = _names_only(byline)
-    if byline[:1] >= _HAN[0] and re.fullmatch(_CHINESE_NAMES, byline):
+    if byline[:1] >= _HAN[0] and _CHINESE_NAMES.fullmatch(byline):
         return best_names(byline.split())
     if pair := _ARABIC_PAIR.fullmatch(byline):
         byline = ", ".join(pair.groups())

@@ -11,6 +11,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from functools import lru_cache
 from typing import NamedTuple
 
+from lexicon_pipelines.base.patterns import lazy_pattern
 from lexicon_pipelines.extract.text import tidy, unaccented
 from lexicon_pipelines.extract.words import any_of
 from lexicon_pipelines.extract.words.dates import ENGLISH_MONTHS, ERAS, MONTHS, MONTHS_BY_LANGUAGE, PERSIAN_MONTHS
@@ -52,32 +53,32 @@ _FORMS = (
     rf"{_DAY}(?={_BEFORE_SHORT_YEAR}).(?P<name>{_MONTH})\W{{1,2}}(?P<year>\d\d)(?![\d:])",
     rf"{_NOT_IN_NUMBER}(?P<era>{'|'.join(ERAS)}) ?(?P<year>\d{{1,3}}) ?年 ?(?P<month>\d\d?) ?月 ?(?P<day>\d\d?) ?日",
 )
-_PATTERNS = [re.compile(form, re.IGNORECASE) for form in _FORMS]
+_PATTERNS = [lazy_pattern(form, re.IGNORECASE) for form in _FORMS]
 # Every form holds one of these, which is much quicker to look for than the forms are.
-YEAR = re.compile(rf"\d(?:\d{{3}}|[./]\d\d?[./]\d\d| ?年|(?:{_BEFORE_SHORT_YEAR})\d\d(?!\d))")
-_SECOND_NUMBER = re.compile(r"\d\D++\d")  # most years stand alone, with no day near them
+YEAR = lazy_pattern(rf"\d(?:\d{{3}}|[./]\d\d?[./]\d\d| ?年|(?:{_BEFORE_SHORT_YEAR})\d\d(?!\d))")
+_SECOND_NUMBER = lazy_pattern(r"\d\D++\d")  # most years stand alone, with no day near them
 _MAX_DATE_CHARS = 32  # on either side of its year
 
 # `fromisoformat` is quick and checks the digits, but alone it would read the zone of 2024-03-05+02:00 as a time.
-_ISO = re.compile(r"20..-..-..[T ]..:..(?::..(?:\.[0-9]++|:[0-9]++(?!$)|)|)(?:Z|[+-][0-9:]{4,5}|)")
-_COMPACT = re.compile(r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:T?(\d\d):?(\d\d)(?::?(\d\d))?(Z|[+-][\d:]{2,5})?(?!\d)|$)")
-_UNIX_TIME = re.compile(r"(\d{9,10})(?:\d{3}|\.\d+)?")
+_ISO = lazy_pattern(r"20..-..-..[T ]..:..(?::..(?:\.[0-9]++|:[0-9]++(?!$)|)|)(?:Z|[+-][0-9:]{4,5}|)")
+_COMPACT = lazy_pattern(r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:T?(\d\d):?(\d\d)(?::?(\d\d))?(Z|[+-][\d:]{2,5})?(?!\d)|$)")
+_UNIX_TIME = lazy_pattern(r"(\d{9,10})(?:\d{3}|\.\d+)?")
 _CLOCK = (
     r"(?P<hour>\d\d?)[:h](?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r"(?: ?(?P<half>[ap])(?:\. ?)?m\b\.?)?"
 )
 _LASTMOD_ZONE = r" ?(?P<zone>[A-Z]{1,4}\b)?(?: ?(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?(?![\d:]))?"
-_PAGE_CLOCK = re.compile(rf"(?:T|[\s,.|@–-]{{1,4}}(?:(?:at|um|à|a las|alle|om|kl\.?|в) )?){_CLOCK}", re.IGNORECASE)
+_PAGE_CLOCK = lazy_pattern(rf"(?:T|[\s,.|@–-]{{1,4}}(?:(?:at|um|à|a las|alle|om|kl\.?|в) )?){_CLOCK}", re.IGNORECASE)
 # PHP prints the zone for an unescaped T in a date format.
-_LASTMOD_CLOCK = re.compile(
+_LASTMOD_CLOCK = lazy_pattern(
     rf"(?:(?<=\d)(?:T|UTC|GMT) ?| )(?=\d\d?:){_CLOCK}{_LASTMOD_ZONE}(?:Z| ?UTC| ?GMT)?", re.IGNORECASE
 )
-_LASTMOD_NOISE = re.compile(r"\(.*\)|\[.*\]|\b(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|(?<=\d)(ST|ND|RD|TH)\b|\b(AT|OF)\b")
-_UNPADDED_DIGIT = re.compile(r"(?<![+-]\d)(?<![+-]\d\d):(?=\d(?!\d))")
-_MALFORMED_OFFSET = re.compile(r"[+-](\d{3}|\d\d?:?[6-9]\d)(?!\d)")
-_ZONE_AFTER_DAY = re.compile(r"(?<=\d\d) ?(Z|UTC|GMT|[+-]\d\d:\d\d)$")
-_NUMBER = re.compile(r"\d+")
-_NAME = re.compile(r"[^\W\d_年月日년월일]+")
+_LASTMOD_NOISE = lazy_pattern(r"\(.*\)|\[.*\]|\b(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|(?<=\d)(ST|ND|RD|TH)\b|\b(AT|OF)\b")
+_UNPADDED_DIGIT = lazy_pattern(r"(?<![+-]\d)(?<![+-]\d\d):(?=\d(?!\d))")
+_MALFORMED_OFFSET = lazy_pattern(r"[+-](\d{3}|\d\d?:?[6-9]\d)(?!\d)")
+_ZONE_AFTER_DAY = lazy_pattern(r"(?<=\d\d) ?(Z|UTC|GMT|[+-]\d\d:\d\d)$")
+_NUMBER = lazy_pattern(r"\d+")
+_NAME = lazy_pattern(r"[^\W\d_年月日년월일]+")
 
 _LASTMOD_HOURS = HOURS | {"CST": -6}  # RFC 822, the format of feeds, defines the zones of the United States
 

@@ -3,6 +3,8 @@
 import re
 from decimal import Decimal
 
+from lexicon_pipelines.base.patterns import lazy_pattern
+
 _MAX_CHARS = 60  # a longer row of digits is no amount, and might not fit a float
 _CONTEXT = 12  # characters on each side of a number, in which its sign and currency are looked for
 
@@ -13,7 +15,7 @@ _PLAIN = str.maketrans(
     | {"\uff0e": ".", "\uff0c": ",", "\uff0d": "-", "\u2013": "-"}
 )
 _SYMBOL = "[$\xa2-\xa5\u058f\u09f3\u0e3f\u20a0-\u20c0\ufdfc\uff04\uffe0\uffe1\uffe5\uffe6]"
-_NUMBER = re.compile(
+_NUMBER = lazy_pattern(
     r"""(?P<whole>
           \d{1,2} (?:,\d\d){1,8} ,\d{3} (?!\d)  # lakhs and crores
         | (?!0) \d{1,3} (?P<separator>[.,' ]) \d{3} (?!\d) (?: (?P=separator) \d{3} (?!\d) )*+
@@ -22,18 +24,18 @@ _NUMBER = re.compile(
     re.VERBOSE,
 )
 # Shops set the cents in an element of their own, which leaves a currency or a space before them.
-_CENTS = re.compile(
+_CENTS = lazy_pattern(
     rf"(?:[€$£]| ?€[.,]| [.,])(\d\d)(?![.,]?\d|%|{_SYMBOL})| ?€ (\d\d) *$|(?: [.,]|[.,] )(\d\d) ?{_SYMBOL}(?!\d)"
 )
-_CENTS_AFTER_A_CURRENCY = re.compile(r"(?: [.,]|[.,] )(\d\d) *$")
-_BARE_POINT = re.compile(r"(?:^|[\s(\u2212-])\.\Z")  # not that of "Rs.499"
-_POINT_AFTER_A_SYMBOL = re.compile(r"[$£€]\.\Z")
-_MINUS = re.compile(rf"(?:(?:^|[\s(:=]|{_SYMBOL})-|\u2212 ?)(?:[A-Z]{{0,2}}{_SYMBOL} ?)?\.?\Z")
+_CENTS_AFTER_A_CURRENCY = lazy_pattern(r"(?: [.,]|[.,] )(\d\d) *$")
+_BARE_POINT = lazy_pattern(r"(?:^|[\s(\u2212-])\.\Z")  # not that of "Rs.499"
+_POINT_AFTER_A_SYMBOL = lazy_pattern(r"[$£€]\.\Z")
+_MINUS = lazy_pattern(rf"(?:(?:^|[\s(:=]|{_SYMBOL})-|\u2212 ?)(?:[A-Z]{{0,2}}{_SYMBOL} ?)?\.?\Z")
 
 
 def _currency(names: str) -> re.Pattern[str]:
     """Match a currency beside the number, for which a null character stands."""
-    return re.compile(rf"(?<![^\W\d])(?:{names})\.? ?\0|\0 ?(?:{names})(?![^\W\d])", re.IGNORECASE)
+    return lazy_pattern(rf"(?<![^\W\d])(?:{names})\.? ?\0|\0 ?(?:{names})(?![^\W\d])", re.IGNORECASE)
 
 
 _CURRENCY = _currency(

@@ -1,6 +1,5 @@
 """Finds when a page was published, as opposed to updated, commented on or served, and when it was modified."""
 
-import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from email.utils import parsedate_to_datetime
@@ -8,6 +7,7 @@ from itertools import chain, islice
 
 from selectolax.lexbor import LexborNode
 
+from lexicon_pipelines.base.patterns import lazy_pattern
 from lexicon_pipelines.extract.code_samples import code_runs, is_in_code
 from lexicon_pipelines.extract.dates import YEAR, Moment, find_days, read_moment
 from lexicon_pipelines.extract.document import Document, Found
@@ -27,7 +27,7 @@ _PUBLICATION_TAGS = (
     *("dc:date:issued", "dcterms:issued", "dcterms:created", "dc:date:created", "itemprop:datepublished"),
 )
 # Publishing systems have many names of their own, such as parsely-pub-date and firstpublishedtime.
-_OTHER_PUBLICATION_TAG = re.compile(r"pub(?:lish(?:ed)?|lication)?[-:]?(?:date|time|at$)|published$")
+_OTHER_PUBLICATION_TAG = lazy_pattern(r"pub(?:lish(?:ed)?|lication)?[-:]?(?:date|time|at$)|published$")
 _GENERAL_TAGS = ("date", "dc:date", "dcterms:date", "sailthru:date", "itemprop:datecreated", "created", "displaydate")
 _MODIFICATION_TAGS = ("article:modified:time", "og:updated:time")
 # Not last-modified, which repeats the HTTP header, and on generated pages is the time of the request.
@@ -36,16 +36,16 @@ _OTHER_MODIFICATION_TAGS = (
     *("article:modified", "og:article:modified:time", "datemodified", "date:modified", "lastmod", "revised"),
 )
 _MARKED = "time, [class*=date i], [class*=publish], [class*=datum], [itemprop~=datePublished], [property*=date]"
-_PUBLISHED = re.compile(any_of(words.PUBLISHED))
-_DATED = re.compile(any_of(words.DATE))
-_UPDATED = re.compile(any_of(words.UPDATED))
-_DEADLINE = re.compile(rf"\b(?:{any_of(words.DEADLINE)})\w*\W+(?:\w{{1,4}}\W+)?$")
-_MORE_WORDS = re.compile(r",?(?: [^\W\d]+){4}")
-_TRAILING_LABEL = re.compile(
+_PUBLISHED = lazy_pattern(any_of(words.PUBLISHED))
+_DATED = lazy_pattern(any_of(words.DATE))
+_UPDATED = lazy_pattern(any_of(words.UPDATED))
+_DEADLINE = lazy_pattern(rf"\b(?:{any_of(words.DEADLINE)})\w*\W+(?:\w{{1,4}}\W+)?$")
+_MORE_WORDS = lazy_pattern(r",?(?: [^\W\d]+){4}")
+_TRAILING_LABEL = lazy_pattern(
     rf"[\d\s:時分()（）月火水木金土日]{{0,14}}(?:最終)?(?:{any_of(words.TRAILING)})(?![\w:：]| \d)"
 )
 _DATE_ATTRIBUTES = ("data-datetime", "data-timestamp", "data-date", "data-time", "data-published", "data-unixtime")
-_SCRIPT_DATE = re.compile(
+_SCRIPT_DATE = lazy_pattern(
     rb"ub(?:lish(?:ed|ing)?_?(?:[Dd]ate|[Aa]t|[Tt]ime|[Oo]n)?|(?:lication)?_?(?:[Dd]ate|[Tt]ime))"
     rb"""\\?["']? ?[:=] ?\\?["'](\d{4}-\d\d-\d\d[^"'\\]{0,30})"""
 )
@@ -63,7 +63,7 @@ _MAX_CANDIDATES = 30
 
 _URL_YEAR = r"(?P<year>(?:19|20)\d\d)"
 _URL_DAYS = [
-    re.compile(rf"[/_=-]{form}")
+    lazy_pattern(rf"[/_=-]{form}")
     for form in (
         rf"{_URL_YEAR}/(?P<month>\d\d?|[a-z]{{3,9}})/(?P<day>\d\d?)(?=/|$)",
         rf"{_URL_YEAR}(?P<mark>[/_-]?)(?P<month>\d\d)(?:(?P=mark)|/)(?P<day>\d\d)(?!\d)",
@@ -71,8 +71,8 @@ _URL_DAYS = [
         rf"(?P<day>\d\d)-(?P<month>\d\d)-{_URL_YEAR}(?!\d)",
     )
 ]
-_ANY_YEAR = re.compile(_URL_YEAR)
-_URL_MONTH = re.compile(rf"/{_URL_YEAR}/(0[1-9]|1[0-2])/")
+_ANY_YEAR = lazy_pattern(_URL_YEAR)
+_URL_MONTH = lazy_pattern(rf"/{_URL_YEAR}/(0[1-9]|1[0-2])/")
 
 
 def find_published(story: Story) -> Dated | None:

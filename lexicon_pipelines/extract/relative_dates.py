@@ -8,6 +8,7 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
+from lexicon_pipelines.base.patterns import lazy_pattern
 from lexicon_pipelines.extract.code_samples import is_in_code
 from lexicon_pipelines.extract.dates import YEAR, Mention
 from lexicon_pipelines.extract.excerpt import Line, ancestors, hints
@@ -20,22 +21,22 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u9fff"  # Thai, Japanese and Chinese put no sp
 _END = rf"(?:(?![^\W\d])|(?<=[{_UNSPACED}]))"
 _NUMBER = rf"\d{{1,3}}|{any_of(ages.NUMBERS)}"
 _UNIT = any_of(ages.SECONDS | ages.MONTHS)
-_PART = re.compile(rf"(?:(?P<number>{_NUMBER}) ?(?:de )?)?(?P<unit>{_UNIT})(?:{_END}|(?={any_of(ages.AGO_AFTER)}))")
-_START = re.compile(rf"(?<!\w)\w|[{_UNSPACED}]|(?<=[{_UNSPACED}])\w")
-_LEAD = re.compile(rf"(?:(?P<ago>{any_of(ages.AGO_BEFORE)}) )?(?:(?:{any_of(ages.ABOUT)}) ?)?")
-_BETWEEN = re.compile(rf",? ?(?:(?:{any_of(ages.AND)}) )?(?=\d)")
-_AGO = re.compile(rf"\.? ?(?:{any_of(ages.AGO_AFTER)}){_END}")
-_NAMED_DAY = re.compile(rf"(?:{any_of(ages.DAYS_AGO)}){_END}")
+_PART = lazy_pattern(rf"(?:(?P<number>{_NUMBER}) ?(?:de )?)?(?P<unit>{_UNIT})(?:{_END}|(?={any_of(ages.AGO_AFTER)}))")
+_START = lazy_pattern(rf"(?<!\w)\w|[{_UNSPACED}]|(?<=[{_UNSPACED}])\w")
+_LEAD = lazy_pattern(rf"(?:(?P<ago>{any_of(ages.AGO_BEFORE)}) )?(?:(?:{any_of(ages.ABOUT)}) ?)?")
+_BETWEEN = lazy_pattern(rf",? ?(?:(?:{any_of(ages.AND)}) )?(?=\d)")
+_AGO = lazy_pattern(rf"\.? ?(?:{any_of(ages.AGO_AFTER)}){_END}")
+_NAMED_DAY = lazy_pattern(rf"(?:{any_of(ages.DAYS_AGO)}){_END}")
 _MAX_PARTS = 3  # as in "1 week, 2 days ago"
 _MAX_MONTHS = 50 * 12
-_PUBLISHED = re.compile(any_of(words.PUBLISHED))
-_UPDATED = re.compile(any_of(words.UPDATED))
-_NOT_PUBLISHED = re.compile(any_of(words.UPDATED | words.DEADLINE | ages.OTHER_EVENTS))
-_SEPARATOR = re.compile(r"[|｜·•・,，/()（）\[\]—–]|(?<!\S)-(?!\S)")
-_MARKED = re.compile(r"date|datum|time|publish|posted|byline|meta|\bago\b|\bage\b")
+_PUBLISHED = lazy_pattern(any_of(words.PUBLISHED))
+_UPDATED = lazy_pattern(any_of(words.UPDATED))
+_NOT_PUBLISHED = lazy_pattern(any_of(words.UPDATED | words.DEADLINE | ages.OTHER_EVENTS))
+_SEPARATOR = lazy_pattern(r"[|｜·•・,，/()（）\[\]—–]|(?<!\S)-(?!\S)")
+_MARKED = lazy_pattern(r"date|datum|time|publish|posted|byline|meta|\bago\b|\bage\b")
 _CLOCK = r"\d\d?(?:[:.h]\d\d| ?[ap]\.?m\b)"
-_SEQUEL = re.compile(rf"(?P<clock>(?:(?:{any_of(ages.JOINERS)})\.? |@ )?{_CLOCK})|(?:{any_of(ages.JOINERS)})(?: |$)")
-_SENTENCE_END = re.compile(r"[.!?。！？…][\"”’»]?$")
+_SEQUEL = lazy_pattern(rf"(?P<clock>(?:(?:{any_of(ages.JOINERS)})\.? |@ )?{_CLOCK})|(?:{any_of(ages.JOINERS)})(?: |$)")
+_SENTENCE_END = lazy_pattern(r"[.!?。！？…][\"”’»]?$")
 _HEADINGS = ("h2", "h3", "h4", "h5", "h6")
 _INLINE = ("a", "b", "em", "i", "mark", "small", "span", "strong", "time", "u")
 _MAX_DISTANCE = 20  # in lines from the headline

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
+from lexicon_pipelines.base.patterns import lazy_pattern
 from lexicon_pipelines.extract.declared import find_section
 from lexicon_pipelines.extract.document import Document, Found
 from lexicon_pipelines.extract.excerpt import Excerpt, hints, is_shown, may_hide
@@ -18,20 +19,20 @@ from lexicon_pipelines.extract.visible_text import is_seen, text_of_node
 
 Span = tuple[int, int]
 
-_H1 = re.compile(rb"1(?<=<[hH]1)(?=[\s>])")  # found by its digit, which is rarer than a bracket
-_H2_OR_H3 = re.compile(rb"<[hH][23](?=[\s>])")
+_H1 = lazy_pattern(rb"1(?<=<[hH]1)(?=[\s>])")  # found by its digit, which is rarer than a bracket
+_H2_OR_H3 = lazy_pattern(rb"<[hH][23](?=[\s>])")
 
-_END = re.compile(rb"</?[hH][1-6][\s>]")
-_PLAIN = re.compile(rb"<..([^>]*)>([^<]*)(?:</..>)?")
+_END = lazy_pattern(rb"</?[hH][1-6][\s>]")
+_PLAIN = lazy_pattern(rb"<..([^>]*)>([^<]*)(?:</..>)?")
 # One text inside a link or the like, which has no parts and so needs no tree.
-_WRAPPED = re.compile(
+_WRAPPED = lazy_pattern(
     rb"""<h[123][^>]*+>(?:\s*+<(?:a|span|strong|b|em|i)(?: (?:[^>"']++|"[^">]*+")*+)?>){1,3}"""
     rb"([^<\0]*+)(?:</\w++>\s*+)++"
 )
-_CLASS_OR_ID = re.compile(r"""\b(?:class|id)=("[^"]*|'[^']*|\S*)""")
-_LOGO = re.compile(r"logo|(?:site|blog)[-_]?(?:title|name)|\bhome\b")
-_LOGO_HINT = re.compile(rb"""logo|home|site|blog|href(?!="https?://[^/"]++/(?!index)\w)""")  # `_is_logo` needs one
-_HOME_PAGE = re.compile(r"(?:(?:https?:)?//[^/]+/?|/)(?:index\.\w+)?")
+_CLASS_OR_ID = lazy_pattern(r"""\b(?:class|id)=("[^"]*|'[^']*|\S*)""")
+_LOGO = lazy_pattern(r"logo|(?:site|blog)[-_]?(?:title|name)|\bhome\b")
+_LOGO_HINT = lazy_pattern(rb"""logo|home|site|blog|href(?!="https?://[^/"]++/(?!index)\w)""")  # `_is_logo` needs one
+_HOME_PAGE = lazy_pattern(r"(?:(?:https?:)?//[^/]+/?|/)(?:index\.\w+)?")
 _CONTROLS = ["svg", "button"]
 _INLINE = frozenset({"-text", "a", "abbr", "b", "code", "em", "i", "mark", "q", "ruby", "strong", "sub", "sup", "u"})
 _PERMALINK = " ¶§🔗"
@@ -45,17 +46,17 @@ _SEPARATORS = (
     r" (?:[-–—―−－·•»«›‹><＞＜/／~*♥]{1,2}|::?) | ?[|｜│┃￨︱丨ㅣ]{1,2} ?|_(?=[\u3400-\u9fff])"
     r"|[_－-](?<=[\u3000-\u9fff\uff00-\uffef].)-?(?![\dA-Za-z])"
 )
-_SEPARATOR = re.compile(f"({_SEPARATORS})")
-_SEPARATOR_OR_COLON = re.compile(f"({_SEPARATORS}|: |：)")
+_SEPARATOR = lazy_pattern(f"({_SEPARATORS})")
+_SEPARATOR_OR_COLON = lazy_pattern(f"({_SEPARATORS}|: |：)")
 # Beside Chinese, Japanese or Korean, these also join words. They part a title only before its site or section.
-_WEAK_SEPARATOR = re.compile("[-–—―−－─_/／·・･‧•:：<>＜＞»∣~～〜]{1,2}")
-_CJK = re.compile(r"[^\0-\u2fff]")  # and a few rare scripts; the exact ranges take milliseconds to compile
+_WEAK_SEPARATOR = lazy_pattern("[-–—―−－─_/／·・･‧•:：<>＜＞»∣~～〜]{1,2}")
+_CJK = lazy_pattern(r"[^\0-\u2fff]")  # and a few rare scripts; the exact ranges take milliseconds to compile
 _MAX_SUFFIX_CHARS = 40
-_BRACKETED_END = re.compile(r"[(（【\[]([^(（【\[]{1,40})[)）】\]]$")
+_BRACKETED_END = lazy_pattern(r"[(（【\[]([^(（【\[]{1,40})[)）】\]]$")
 _BREADCRUMB_SEPARATORS = ("|", "｜", "»", "›", ">", "::")
 _DASHES = (" - ", " – ", " — ")
-_ESCAPABLE = re.compile(r"""[&<>"'’‘“”„–—…]""")
-_LIST_ITEM_TAG = re.compile(rb"<(?:a|li|option)[\s>]", re.IGNORECASE)
+_ESCAPABLE = lazy_pattern(r"""[&<>"'’‘“”„–—…]""")
+_LIST_ITEM_TAG = lazy_pattern(rb"<(?:a|li|option)[\s>]", re.IGNORECASE)
 _MAX_PARTS = 8
 _MAX_REPEATS = 10
 _MIN_SHARE = 0.35  # of a declared title that a heading must make up

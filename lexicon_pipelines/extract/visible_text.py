@@ -6,6 +6,8 @@ from typing import Any
 
 from selectolax.lexbor import LexborNode
 
+from lexicon_pipelines.base.patterns import lazy_pattern
+
 Attributes = Mapping[str, str | None]
 _Child = str | tuple[str, Attributes, Any]  # text, or an element with its tag and attributes
 
@@ -21,29 +23,29 @@ _BLOCKS = {
 }
 # These look unlike the text around them, so their digits are not part of a number beside them.
 _SET_APART = frozenset({"sup", "sub", "small", "del", "ins", "s", "strike"})
-_CENTS = re.compile(r"(?<![a-z])(?:cents?|fraction|decimals?|sup|superscript)(?![a-z])", re.IGNORECASE)
+_CENTS = lazy_pattern(r"(?<![a-z])(?:cents?|fraction|decimals?|sup|superscript)(?![a-z])", re.IGNORECASE)
 _SCREEN_READER_CLASSES = {
     *("sr-only", "visually-hidden", "visuallyhidden", "screen-reader-text", "screen-reader-only", "show-for-sr"),
     *("element-invisible", "u-visually-hidden", "govuk-visually-hidden", "a-offscreen", "katex-mathml"),
 }
 _FOOTNOTE_CLASSES = frozenset({"footnote-ref", "footnote-reference", "footnote-anchor", "noteref"})
-_DISPLAY = re.compile(r"(?<![\w-])display\s*+:\s*+([a-z-]++)")
-_INVISIBLE = re.compile(r"(?<![\w-])visibility\s*+:\s*+(?:hidden|collapse)")
+_DISPLAY = lazy_pattern(r"(?<![\w-])display\s*+:\s*+([a-z-]++)")
+_INVISIBLE = lazy_pattern(r"(?<![\w-])visibility\s*+:\s*+(?:hidden|collapse)")
 
-_FOOTNOTE_SIGN = re.compile(r"\[[^\[\]]++\](?: ?\[[^\[\]]++\])*+|[\d, ]*+[*†‡§¶※][\d, *†‡§¶※)]*+")
-_FOOTNOTE_NUMBER = re.compile(r"\(?\d{1,3}(?:[,–-] ?\d{1,3})*+\)?")
-_DIGITS_BEFORE_SIGN = re.compile(r"([.,]?\d++)\s*+(?:[*†‡§¶※][\d, *†‡§¶※)]*+|\[[^\[\]]++\])")
-_RAISED_CENTS = re.compile(r"[.,]?\d\d")
-_END_OF_AMOUNT = re.compile(r"\d[.,]?\s*+[$€£]?\s*+$")
-_END_OF_WORD = re.compile(r"([^\W\d_]{4,}+)([.,;:!?”\"]*+)$")  # a unit or a variable is shorter
-_EXPONENT = re.compile(r"\d|[-−+]\d++")
+_FOOTNOTE_SIGN = lazy_pattern(r"\[[^\[\]]++\](?: ?\[[^\[\]]++\])*+|[\d, ]*+[*†‡§¶※][\d, *†‡§¶※)]*+")
+_FOOTNOTE_NUMBER = lazy_pattern(r"\(?\d{1,3}(?:[,–-] ?\d{1,3})*+\)?")
+_DIGITS_BEFORE_SIGN = lazy_pattern(r"([.,]?\d++)\s*+(?:[*†‡§¶※][\d, *†‡§¶※)]*+|\[[^\[\]]++\])")
+_RAISED_CENTS = lazy_pattern(r"[.,]?\d\d")
+_END_OF_AMOUNT = lazy_pattern(r"\d[.,]?\s*+[$€£]?\s*+$")
+_END_OF_WORD = lazy_pattern(r"([^\W\d_]{4,}+)([.,;:!?”\"]*+)$")  # a unit or a variable is shorter
+_EXPONENT = lazy_pattern(r"\d|[-−+]\d++")
 _RAISED = str.maketrans("0123456789-−+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁺")
 _MAX_MARK_PIECES = 16
 _MAX_MARK_CHARS = 30
 
 # While text is collected, these stand for a space that is needed only between digits, or only between words.
 _DIGIT_GAP, _WORD_GAP = "\0", "\1"
-_NEEDED_GAP = re.compile(r"(?<=\d)[\x00\x01]++(?=\d)|(?<=\w)\x00*+\x01[\x00\x01]*+(?=\w)")
+_NEEDED_GAP = lazy_pattern(r"(?<=\d)[\x00\x01]++(?=\d)|(?<=\w)\x00*+\x01[\x00\x01]*+(?=\w)")
 
 
 def is_element(match: Any) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from lexicon_pipelines.base.patterns import lazy_pattern
 from lexicon_pipelines.extract.notices import Notice, Phrases, words_of
 from lexicon_pipelines.extract.words import error_pages as words
 
@@ -99,17 +100,17 @@ _CHALLENGES = Phrases(words.CHALLENGES)
 _CATCHPHRASES = Phrases(words.CATCHPHRASES)
 _REFUSALS = Phrases(words.REFUSALS)
 _HEADINGS = Phrases(words.CHALLENGES | words.CATCHPHRASES | words.WALL_TITLES)
-_NOT_TEXT = re.compile(rb"<(?:(script|style)(?:[^<]++|<(?!/\1))*+|[^<>]*+>)", re.IGNORECASE)
-_CAPTCHA = re.compile(rb"g-recaptcha|h-captcha|cf-turnstile|geetest|arkoselabs|smartcaptcha|captcha\.js|/captcha")
-_OTHER_FIELD = re.compile(rb"""<textarea(?![^<>]{0,200}captcha)|type=["']?(?:email|password)""")
-_INPUT = re.compile(rb"<input[^<>]*+>")
-_ASKS_NOTHING_ELSE = re.compile(
+_NOT_TEXT = lazy_pattern(rb"<(?:(script|style)(?:[^<]++|<(?!/\1))*+|[^<>]*+>)", re.IGNORECASE)
+_CAPTCHA = lazy_pattern(rb"g-recaptcha|h-captcha|cf-turnstile|geetest|arkoselabs|smartcaptcha|captcha\.js|/captcha")
+_OTHER_FIELD = lazy_pattern(rb"""<textarea(?![^<>]{0,200}captcha)|type=["']?(?:email|password)""")
+_INPUT = lazy_pattern(rb"<input[^<>]*+>")
+_ASKS_NOTHING_ELSE = lazy_pattern(
     rb"""type=["']?(?:hidden|submit|button|image|checkbox)|captcha|search|name=["']?(?:q|s|answer|code)\b"""
 )
-_IMAGE = re.compile(rb"<img[^<>]*+>")
-_LINK = re.compile(rb"<(?:a|link|meta)\s[^<>]*+>")
-_SCRIPT = re.compile(rb"<script[^<>]*+>")
-_APP_ROOT = re.compile(rb"""id=["']?(?:root|app|__next|__nuxt)\b|<app-root""")
+_IMAGE = lazy_pattern(rb"<img[^<>]*+>")
+_LINK = lazy_pattern(rb"<(?:a|link|meta)\s[^<>]*+>")
+_SCRIPT = lazy_pattern(rb"<script[^<>]*+>")
+_APP_ROOT = lazy_pattern(rb"""id=["']?(?:root|app|__next|__nuxt)\b|<app-root""")
 
 
 def wall_in_headers(status: int, headers: Mapping[str, str]) -> str | None:

@@ -4,6 +4,7 @@ import re
 from datetime import UTC, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
+from lexicon_pipelines.base.patterns import lazy_pattern
 from lexicon_pipelines.extract.words import any_of, terms
 
 # The abbreviations that have one meaning in practice, by their hours east of UTC.
@@ -19,7 +20,7 @@ _AMBIGUOUS = terms("IST, CST, BST, AST, GST, SST, AMT, ECT")
 # These are also words: the first are zones only in capitals, the second also where no sentence goes on after them.
 _ZONES_IN_CAPITALS = terms("ET, CT, MT, PT, WEST, WET, WAT, WIT, WITA, ART, CAT, EAT, COT, PET, VET, BOT, AFT")
 _ZONES_AT_END = terms("EST, CET, IST, AST, AMT, UT, Z, EASTERN, PACIFIC")
-_NEXT_WORD = re.compile(r" (?!(?:by|on|updated)\b)[^\W\d_]", re.IGNORECASE)
+_NEXT_WORD = lazy_pattern(r" (?!(?:by|on|updated)\b)[^\W\d_]", re.IGNORECASE)
 # Most abbreviations end in T for "time", and so do these words.
 _COMMON_WORDS = terms("""
     AT, IT, ACT, BUT, CUT, GET, GOT, HIT, HOT, LET, NET, NOT, OUT, PUT, SET, YET, SAT, OCT, SEPT, OKT, MIT, HET, TOT
@@ -59,7 +60,7 @@ _NAMES = {
 }
 _KEYS = {name: key for key, names in _NAMES.items() for name in terms(names)}
 
-_ZONE = re.compile(
+_ZONE = lazy_pattern(
     r"(?: ?(?:uhr|uur|hrs|hs|h)\b\.?)?,?(?P<separator> ?[|·•] ?| [/–—-] )? ?[(\[（]?(?:"
     # A sign after a separator, or between spaces after another zone than UTC, more likely begins a count of comments.
     r"(?:(?P<base>[a-z]{1,5})(?:(?<=utc|gmt)|(?! [+−-] )) ?|(?(separator)(?!)))(?P<sign>[+−-])(?(base) ?)"
