@@ -27,6 +27,26 @@ def _interrupt_at_end_of_input(descriptor: int, program: str) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
+def _prepare_daemon() -> None:
+    """Make a new job get its tick, and the tick's run its process, at once."""
+    from lexicon_pipelines.config.environment import Environment
+    from lexicon_pipelines.defs.internals_processes import dequeue_on_submit, tick_on_demand
+    from lexicon_pipelines.jobs.queue_watcher import QueueWatcher
+    from lexicon_pipelines.store.database import Database, engine_for
+
+    database = Database(engine_for(Environment.read()))
+    database.retry_timeout = 0  # an outage must not hold up the loop of all sensors
+    tick_on_demand("waiting_jobs", QueueWatcher(database).needs_tick, QueueWatcher.POLL_SECONDS)
+    dequeue_on_submit()
+
+
+def _prepare_code_server() -> None:
+    from lexicon_pipelines.defs.internals_processes import fork_runs
+
+    if sys.platform == "linux":  # macOS's system libraries may crash in a forked process
+        fork_runs(preload="lexicon_pipelines.service.preload")
+
+
 if __name__ in ("__main__", "__mp_main__"):  # the latter in each run's process, before it loads Dagster
     tune_gc()
 
@@ -35,4 +55,8 @@ if __name__ == "__main__":
     del sys.argv[0]
     threading.Thread(target=_interrupt_at_end_of_input, args=(os.dup(0), sys.argv[0]), daemon=True).start()
     with suppress(KeyboardInterrupt):
+        if sys.argv[:2] == ["dagster-daemon", "run"]:
+            _prepare_daemon()
+        elif sys.argv[:3] == ["dagster", "api", "grpc"]:
+            _prepare_code_server()
         entry_points(group="console_scripts")[sys.argv[0]].load()()

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from lexicon_pipelines.base.errors import NotFoundError
+from lexicon_pipelines.store import statements
 from lexicon_pipelines.store.service_models import JobRow, JobSiteRow
 from lexicon_pipelines.store.statements import Paginated, Window, paginate, records
 from lexicon_pipelines.store.states import UNFINISHED, JobStatus, JobType
@@ -57,6 +58,8 @@ class JobSiteRecord:
 
 
 _QUEUE_ORDER = (JobRow.priority.desc(), JobRow.scheduled_at, JobRow.created_at, JobRow.id)
+_IS_QUEUED = (JobRow.status == JobStatus.PENDING, JobRow.dispatch.is_(None), JobRow.scheduled_at <= bindparam("now"))
+_QUEUE_STATE = select(func.count(), func.max(JobRow.scheduled_at)).where(*_IS_QUEUED)
 
 
 def add(connection: Connection, job: JobRecord, targets: Mapping[str, list[str]]) -> None:
@@ -98,10 +101,14 @@ def awaiting_alert(connection: Connection) -> list[JobRecord]:
 
 def queue(connection: Connection, now: datetime, limit: int) -> list[JobRecord]:
     """Return the jobs that are due and have no run, in the order in which they are to get one."""
-    due = select(JobRow).where(
-        JobRow.status == JobStatus.PENDING, JobRow.dispatch.is_(None), JobRow.scheduled_at <= now
-    )
+    due = select(JobRow).where(*_IS_QUEUED).params(now=now)
     return records(connection, due.order_by(*_QUEUE_ORDER).limit(limit).with_for_update(key_share=True), JobRecord)
+
+
+def queue_state(connection: Connection) -> tuple[int, datetime | None]:
+    """Return how many jobs `queue` has and when the last became due, which together change whenever it gains one."""
+    count, last = connection.execute(_QUEUE_STATE, {"now": statements.now(connection)}).one()
+    return count, last
 
 
 def dispatched(connection: Connection, dispatch: str | None = None) -> list[JobRecord]:

@@ -26,6 +26,13 @@ def are_gone(processes):
     return all(map(is_gone, processes))
 
 
+def command_of(process):
+    try:
+        return " ".join(process.cmdline())
+    except psutil.NoSuchProcess:
+        return ""
+
+
 @pytest.fixture
 def webhook(new_site):
     receiver = new_site()
@@ -65,6 +72,8 @@ def test_a_day_in_the_life_of_the_service(service, new_site, webhook):
     with api.follow(endless) as first:
         seen = lines_of([first.recv(60), first.recv(60)])
     api.job_when(endless, lambda job: job["progress"] > 5)
+    if psutil.LINUX:  # the run was forked, and so has the command line of the fork server
+        assert sum("multiprocessing.forkserver" in command_of(process) for process in service.processes()) >= 2
     with api.follow(endless, seen[-1]["id"]) as second:
         assert api.call("POST", f"/api/jobs/{endless}/cancel", {"reason": "too slow"})["status"] == "cancelling"
         seen += lines_of(second)

@@ -1,0 +1,69 @@
+"""Changes how Dagster's daemon and code server start a run, through private API, since no setting does.
+
+Left alone, they take a run through a sensor loop of 5 seconds, a poll of the run queue, and a new interpreter. Only the
+processes of `lexicon serve` are changed. Each function has a test that fails when Dagster changes what it relies on.
+"""
+
+import multiprocessing
+import threading
+import time
+from collections.abc import Callable
+from multiprocessing import forkserver
+from types import SimpleNamespace
+from typing import Any
+
+from dagster import DagsterRun, QueuedRunCoordinator
+from dagster._daemon import sensor as sensor_loop
+from dagster._daemon.daemon import DaemonIterator, SensorDaemon
+from dagster._daemon.run_coordinator import QueuedRunCoordinatorDaemon
+from dagster._grpc import server
+
+
+def tick_on_demand(sensor: str, is_wanted: Callable[[], bool], poll_seconds: float) -> None:
+    """End the pause of the sensor loop when `is_wanted`, and let this sensor tick however recently it has."""
+    loop, is_too_soon = SensorDaemon.core_loop, sensor_loop.is_under_min_interval
+
+    def loop_with_short_pauses(daemon: SensorDaemon, context: Any, shutdown: threading.Event) -> DaemonIterator:
+        def pause(seconds: float) -> None:
+            deadline = time.monotonic() + seconds
+            while time.monotonic() < deadline:
+                if shutdown.wait(poll_seconds) or is_wanted():
+                    return
+
+        return loop(daemon, context, SimpleNamespace(wait=pause))  # type: ignore[arg-type]
+
+    _replace(SensorDaemon, "core_loop", loop_with_short_pauses)
+    _replace(sensor_loop, "is_under_min_interval", lambda state, each: each.name != sensor and is_too_soon(state, each))
+
+
+def dequeue_on_submit() -> None:
+    """Look at the run queue as soon as this process has added to it. Its limits and priorities apply as ever."""
+    submit, submitted = QueuedRunCoordinator.submit_run, threading.Event()
+
+    def submit_and_wake(coordinator: QueuedRunCoordinator, context: Any) -> DagsterRun:
+        run = submit(coordinator, context)
+        submitted.set()
+        return run
+
+    def loop(daemon: QueuedRunCoordinatorDaemon, context: Any, _shutdown: threading.Event) -> DaemonIterator:
+        while True:
+            submitted.clear()
+            yield from daemon.run_iteration(context)
+            submitted.wait(daemon.interval_seconds)
+            yield None  # for the heartbeat, and to be stopped
+
+    _replace(QueuedRunCoordinator, "submit_run", submit_and_wake)
+    _replace(QueuedRunCoordinatorDaemon, "core_loop", loop)
+
+
+def fork_runs(preload: str) -> None:
+    """Have the code server fork each run from a process that has imported this module, and start that process."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([preload])
+    forkserver.ensure_running()
+    _replace(server, "multiprocessing", SimpleNamespace(get_context=lambda _method: context))
+
+
+def _replace(owner: object, name: str, replacement: object) -> None:
+    getattr(owner, name)  # raises if Dagster has renamed it
+    setattr(owner, name, replacement)
