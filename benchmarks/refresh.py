@@ -14,7 +14,7 @@ from statistics import mean
 
 from lexicon_pipelines.config.plan import CrawlOptions, Plan
 from lexicon_pipelines.config.settings import SiteSettings
-from lexicon_pipelines.crawling.batching import due_pages, in_order
+from lexicon_pipelines.crawling.batching import due_pages
 from lexicon_pipelines.crawling.change_rates import CHANGES_USED, ChangeRates
 from lexicon_pipelines.store.batches import StoredPage
 from lexicon_pipelines.store.crawls import CrawlRecord
@@ -68,7 +68,7 @@ def simulate(site: str, policy: str, budget: int, seed: int, *, dated: bool = Fa
         else:
             crawl = CrawlRecord(day, 1, _PLAN, None, Phase.BATCHED, None, None, now)
             rates = ChangeRates(times, _DAY) if policy == "adaptive" else None
-            order = in_order([due_pages(pages, crawl, lambda _: "", rates)])["id"].to_pylist()
+            order = [page_id for *_, page_id, _, _ in sorted(due_pages(pages, crawl, lambda _: "", rates))]
         longest_wait = max(longest_wait, day - min(checked))
         for number in order[:budget]:
             requests += 1

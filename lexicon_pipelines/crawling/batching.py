@@ -7,11 +7,12 @@ from contextlib import suppress
 from datetime import time, timedelta
 from enum import IntEnum
 from functools import partial
-
-import pyarrow as pa
+from itertools import chain, islice
 
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.session_ids import without_session_id
+from lexicon_pipelines.base.sorting import SortedRows, batched
+from lexicon_pipelines.base.tasks import run_to_completion
 from lexicon_pipelines.config.steps import Step
 from lexicon_pipelines.crawling.change_rates import CHANGES_USED, DUE_AT, ChangeRates
 from lexicon_pipelines.crawling.rules import PageRules
@@ -22,32 +23,26 @@ from lexicon_pipelines.sources import BatchCounts
 from lexicon_pipelines.sources.filters import check_fetchable, pages_in_scope
 from lexicon_pipelines.sources.step_requests import StepRequest, step_requests_for
 from lexicon_pipelines.store import batches, sites, steps
-from lexicon_pipelines.store.batches import StoredPage
+from lexicon_pipelines.store.batches import NewBatch, StoredPage
 from lexicon_pipelines.store.crawls import CrawlRecord
-from lexicon_pipelines.store.datasets import to_table
 from lexicon_pipelines.store.states import PageStatus
 
 _DEFAULT_PRIORITY = 0.5  # from the sitemaps protocol
 _PAGES_PER_CHUNK = 5000
+_PAGES_WORTH_A_THREAD = 200
 # A lastmod without a time is stored as midnight in UTC. This is when that day begins and ends anywhere on earth.
 _DAY_ANYWHERE = timedelta(hours=-14), timedelta(hours=36)
 _DAY_FROM_LOCAL_MIDNIGHT = timedelta(), timedelta(hours=24)  # any full or half hour may be one
 _FIRST_BACKOFF_SECONDS = 3600
 _BACKOFF_FACTOR = 4
 _MAX_BACKOFF_STEPS = 10
-# A million pages in this form take 35 MB. Rows sort by their columns, from the left.
-_QUEUE_SCHEMA = pa.schema(
-    [
-        ("reason", pa.int8()),
-        ("last_crawl", pa.int64()),
-        ("urgency", pa.float32()),
-        ("fetched_at", pa.float64()),
-        ("id", pa.int64()),
-        ("worker", pa.int16()),
-        ("retryable", pa.bool_()),
-    ]
-)
-_Rank = tuple[int, int, float]  # the first three of those columns
+
+_Rank = tuple[int, int, float]  # the reason, the last crawl that settled the page, and its urgency
+# A page's rank, when it was fetched, its id, its worker type's position and whether it is retryable. Pages are fetched
+# in the order of these tuples, which are plain ones since those are the quickest to store.
+DuePage = tuple[int, int, float, float, int, int, bool]
+_ID, _WORKER, _RETRYABLE = 4, 5, 6
+_Queue = SortedRows[DuePage]
 
 
 class DueReason(IntEnum):
@@ -124,21 +119,20 @@ class Batcher:
     async def add_listed_pages(self) -> int:
         """Batch the listed pages that are due, and return their number."""
         database, crawl = self._database, self._crawl
-        await database.awrite(batches.clear, crawl, self._process_id)
         digest_of = partial(_digest, PageRules.of(crawl.plan), {})
         # Following links level by level would spend the budget before it reached a deep page that is likelier.
         ranks_linked = self._is_adaptive and crawl.plan.follows_links and crawl.plan.options.max_pages is not None
-        parts, fresh = [], 0
-        for segment in await database.aread(sites.segment_versions, crawl.site_id):
-            pages = pages_in_scope(await self._listed_in(segment), crawl)
-            parts.append(await self._due(pages, digest_of))
-            fresh += len(pages) - len(parts[-1])
-            if ranks_linked:
-                linked = pages_in_scope(await database.aread(batches.linked_pages, crawl.site_id, segment), crawl)
-                known = [p for p in linked if p.status != PageStatus.PENDING and without_session_id(p.url) == p.url]
-                parts.append(await self._due(known, digest_of, is_linked=True))
-        planned = await self._add(parts, crawl.plan.options.max_pages)
-        await database.awrite(batches.finish_planning, crawl, self._process_id, planned, fresh)
+        fresh = 0
+        with _Queue() as queue:
+            for segment in await database.awrite(batches.begin_planning, crawl, self._process_id):
+                pages = pages_in_scope(await self._listed_in(segment), crawl)
+                fresh += len(pages) - await self._enqueue(queue, pages, digest_of)
+                if ranks_linked:
+                    linked = pages_in_scope(await database.aread(batches.linked_pages, crawl.site_id, segment), crawl)
+                    known = [p for p in linked if p.status != PageStatus.PENDING and without_session_id(p.url) == p.url]
+                    await self._enqueue(queue, known, digest_of, is_linked=True)
+            planned, last = await self._add(queue, crawl.plan.options.max_pages)
+        await database.awrite(batches.finish_planning, crawl, self._process_id, planned, fresh, last)
         return planned
 
     async def _listed_in(self, segment: int) -> list[StoredPage]:
@@ -152,16 +146,14 @@ class Batcher:
     async def add_items(self, name: str, after: int = 0, step: Step | None = None) -> BatchCounts:
         """Batch the due pages among a step's items, except those that already have a result in this crawl."""
         database, crawl = self._database, self._crawl
-        rules, parts, fresh = PageRules.of(crawl.plan, step), [], 0
-        while found := await database.aread(steps.pages_after, crawl.id, name, after):
-            after, pages = max(found), [page for page in found.values() if page.settled_in != crawl.id]
-            step_requests = await step_requests_for(database, crawl, step, pages)
-            digest_of = partial(_digest, rules, step_requests)
-            worker = name if step else None
-            parts.append(await self._due(pages, digest_of, is_linked=True, worker=worker))
-            fresh += len(pages) - len(parts[-1])
-        due = await self._add_more(parts)
-        return BatchCounts(due, fresh, sum(map(len, parts)) - due)
+        rules, worker, fresh = PageRules.of(crawl.plan, step), name if step else None, 0
+        with _Queue() as queue:
+            while found := await database.aread(steps.pages_after, crawl.id, name, after):
+                after, pages = max(found), [page for page in found.values() if page.settled_in != crawl.id]
+                digest_of = partial(_digest, rules, await step_requests_for(database, crawl, step, pages))
+                fresh += len(pages) - await self._enqueue(queue, pages, digest_of, is_linked=True, worker=worker)
+            due = await self._add_more(queue)
+            return BatchCounts(due, fresh, len(queue) - due)
 
     async def add_linked_pages(self, accepts: Callable[[str], bool]) -> int:
         """Batch the due pages that earlier crawls found by links and this one has not, and return their number."""
@@ -171,47 +163,61 @@ class Batcher:
         def left(pages: list[StoredPage]) -> list[StoredPage]:
             return [page for page in pages if page.settled_in != crawl.id and accepts(page.url)]
 
-        parts = []
-        for segment in await database.aread(sites.segment_versions, crawl.site_id):
-            pages = await database.aread(batches.linked_pages, crawl.site_id, segment)
-            parts.append(await self._due(await asyncio.to_thread(left, pages), digest_of, is_linked=True))
-        return await self._add_more(parts)
+        with _Queue() as queue:
+            for segment in await database.aread(sites.segment_versions, crawl.site_id):
+                pages = await database.aread(batches.linked_pages, crawl.site_id, segment)
+                await self._enqueue(queue, await asyncio.to_thread(left, pages), digest_of, is_linked=True)
+            return await self._add_more(queue)
 
-    async def _due(
+    async def _enqueue(
         self,
+        queue: _Queue,
         pages: list[StoredPage],
         digest_of: Callable[[StoredPage], str],
         *,
         is_linked: bool = False,
         worker: str | None = None,
-    ) -> pa.Table:
-        database, crawl, rates = self._database, self._crawl, None
+    ) -> int:
+        """Add those of the pages that are due, and return their number."""
+        database, crawl, rates, before = self._database, self._crawl, None, len(queue)
         if self._is_adaptive and (fetched := [page.id for page in pages if page.fetched_at]):
             times = await database.aread(batches.change_times, fetched, CHANGES_USED)
             rates = ChangeRates(times, await database.aread(batches.since_last_crawl, crawl))
-        return await asyncio.to_thread(due_pages, pages, crawl, digest_of, rates, is_linked=is_linked, worker=worker)
+        due = due_pages(pages, crawl, digest_of, rates, is_linked=is_linked, worker=worker)
+        if len(pages) < _PAGES_WORTH_A_THREAD:
+            queue.extend(due)
+        else:
+            await run_to_completion(asyncio.to_thread(queue.extend, due))
+        return len(queue) - before
 
-    async def _add_more(self, parts: list[pa.Table]) -> int:
+    async def _add_more(self, queue: _Queue) -> int:
         database, crawl = self._database, self._crawl
-        planned = await self._add(parts, await database.aread(batches.budget_left, crawl))
-        await database.awrite(batches.finish_step_planning, crawl, self._process_id, planned)
+        planned, last = await self._add(queue, await database.aread(batches.budget_left, crawl))
+        await database.awrite(batches.finish_step_planning, crawl, self._process_id, planned, last)
         return planned
 
-    async def _add(self, parts: list[pa.Table], budget: int | None) -> int:
-        queue = in_order(parts)
-        if budget is not None and len(queue) > budget:
-            queue = queue.slice(0, await self._count_within_budget(queue, budget))
+    async def _add(self, queue: _Queue, budget: int | None) -> tuple[int, list[NewBatch]]:
+        """Return the number of pages planned, and the last batches, which are for the transaction that finishes."""
+        planned = len(queue) if budget is None or len(queue) <= budget else await self._count_within(queue, budget)
+        pages: Iterable[DuePage] = islice(queue, planned)
         if self._is_adaptive:  # they get their share of the budget, but a broken section must not hold up the rest
-            queue = queue.sort_by("retryable")
-        for chunk in _chunked(_grouped(queue, self._crawl)):
-            await self._database.awrite(batches.add, self._crawl, self._process_id, chunk)
-        return len(queue)
+            retryable = (page for page in islice(queue, planned) if page[_RETRYABLE])
+            pages = chain((page for page in pages if not page[_RETRYABLE]), retryable)
+        chunk: list[NewBatch] = []
+        size = 0
+        for worker_type, page_ids in _grouped(pages, self._crawl):
+            if size >= _PAGES_PER_CHUNK:
+                await self._database.awrite(batches.add, self._crawl, self._process_id, chunk)
+                chunk, size = [], 0
+            chunk.append((worker_type, page_ids))
+            size += len(page_ids)
+        return planned, chunk
 
-    async def _count_within_budget(self, queue: pa.Table, budget: int) -> int:
+    async def _count_within(self, queue: _Queue, budget: int) -> int:
         """Return how many pages to take. A page that will be skipped without a request costs no budget."""
         taken = 0
-        for chunk in queue.to_batches(max_chunksize=1000):
-            for page in await self._database.aread(batches.stored_pages, chunk["id"].to_pylist()):
+        for page_ids in batched((page[_ID] for page in queue), 1000):
+            for page in await self._database.aread(batches.stored_pages, page_ids):
                 if budget == 0:
                     return taken
                 with suppress(RefusedError, FetchError):
@@ -234,11 +240,10 @@ def due_pages(
     *,
     is_linked: bool = False,
     worker: str | None = None,
-) -> pa.Table:
-    """Return a part of the queue, with a row for each page that is due. `rates` are for `refresh: adaptive`."""
+) -> Iterator[DuePage]:
+    """Yield the pages that are due. `rates` are for `refresh: adaptive`."""
     plan = crawl.plan
     positions = {worker_type.name: position for position, worker_type in enumerate(plan.workers)}
-    due = []
     for page in pages:
         reason = why_due(page, crawl, digest_of, is_linked=is_linked)
         rank = _rank(page, crawl, reason) if rates is None else _adaptive_rank(page, crawl, reason, rates)
@@ -246,13 +251,7 @@ def due_pages(
             continue
         fetched_at = page.fetched_at.timestamp() if page.fetched_at else 0
         position = positions[worker or plan.worker_for(urls.split(page.url).path).name] if len(positions) > 1 else 0
-        due.append((*rank, fetched_at, page.id, position, bool(page.retryable)))
-    return to_table(due, _QUEUE_SCHEMA)
-
-
-def in_order(parts: list[pa.Table]) -> pa.Table:
-    queue = pa.concat_tables(parts or [_QUEUE_SCHEMA.empty_table()])
-    return queue.sort_by([(name, "ascending") for name in _QUEUE_SCHEMA.names])
+        yield *rank, fetched_at, page.id, position, bool(page.retryable)
 
 
 def _rank(page: StoredPage, crawl: CrawlRecord, reason: DueReason | None) -> _Rank | None:
@@ -277,24 +276,13 @@ def _adaptive_rank(page: StoredPage, crawl: CrawlRecord, reason: DueReason | Non
     return DueReason.LIKELY_CHANGED.value, 0, -expected
 
 
-def _grouped(queue: pa.Table, crawl: CrawlRecord) -> Iterator[tuple[str, list[int]]]:
+def _grouped(pages: Iterable[DuePage], crawl: CrawlRecord) -> Iterator[NewBatch]:
     workers = crawl.plan.workers
     open_batches: list[list[int]] = [[] for _ in workers]
-    for chunk in queue.to_batches(max_chunksize=_PAGES_PER_CHUNK):
-        for page_id, position in zip(chunk["id"].to_pylist(), chunk["worker"].to_pylist(), strict=True):
-            open_batches[position].append(page_id)
-            if len(open_batches[position]) == workers[position].batch_size:
-                yield workers[position].name, open_batches[position]
-                open_batches[position] = []
+    for page in pages:
+        position = page[_WORKER]
+        open_batches[position].append(page[_ID])
+        if len(open_batches[position]) == workers[position].batch_size:
+            yield workers[position].name, open_batches[position]
+            open_batches[position] = []
     yield from ((worker.name, page_ids) for worker, page_ids in zip(workers, open_batches, strict=True) if page_ids)
-
-
-def _chunked(grouped: Iterable[tuple[str, list[int]]]) -> Iterator[list[tuple[str, list[int]]]]:
-    chunk, size = [], 0
-    for batch in grouped:
-        chunk.append(batch)
-        size += len(batch[1])
-        if size >= _PAGES_PER_CHUNK:
-            yield chunk
-            chunk, size = [], 0
-    yield chunk

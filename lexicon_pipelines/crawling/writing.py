@@ -40,8 +40,9 @@ _new_folders: set[tuple[str, SiteFolder]] = set()
 async def write_site(engine: Engine, crawl: CrawlRecord, output: Location) -> WriteResult:
     """Write the site's files when fetching has ended."""
     database, settings = engine.database, crawl.plan.settings
-    if not (settings.chunks and settings.links) and await database.aread(leftovers.are_left, crawl.site_id, settings):
-        await database.awrite(leftovers.remove, crawl.site_id, settings)
+    if not (settings.chunks and settings.links):
+        for segment in await database.aread(leftovers.segments, crawl.site_id, settings):
+            await database.awrite(leftovers.remove, crawl.site_id, settings, segment)
     written = await _write_rows(engine, crawl, output)
     folder = SiteFolder(output, crawl.plan.key)
     if (engine.heartbeat.id, folder) in _new_folders:

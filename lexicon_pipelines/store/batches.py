@@ -15,6 +15,8 @@ from lexicon_pipelines.store.models import BatchRow, ChangeRow, CrawlRow, FetchR
 from lexicon_pipelines.store.statements import CRAWL, MANY, PROCESS, SEGMENT, SITE
 from lexicon_pipelines.store.states import BatchState, ChangeKind, PageStatus, Phase, Role
 
+NewBatch = tuple[str, list[int]]  # a worker type and page ids
+
 
 @dataclass(slots=True)
 class StoredPage:
@@ -156,27 +158,38 @@ def latest_done_url(connection: Connection, site_id: int) -> str | None:
     return connection.scalar(done.order_by(PageRow.fetched_at.desc()).limit(1))
 
 
-def clear(connection: Connection, crawl: CrawlRecord, process_id: str) -> None:
+def begin_planning(connection: Connection, crawl: CrawlRecord, process_id: str) -> list[int]:
+    """Remove the batches of an earlier attempt, and return the numbers of the site's segments."""
     _require_planner(connection, crawl, process_id)
     connection.execute(_CLEAR, {"crawl": crawl.id})
+    return list(sites.segment_versions(connection, crawl.site_id))
 
 
-def add(connection: Connection, crawl: CrawlRecord, process_id: str, batches: Iterable[tuple[str, list[int]]]) -> None:
-    """Add batches, each given as a worker type and page ids, in the order in which they are to be claimed."""
+def add(connection: Connection, crawl: CrawlRecord, process_id: str, batches: Iterable[NewBatch]) -> None:
+    """Add batches, in the order in which they are to be claimed."""
     _require_planner(connection, crawl, process_id)
     common = {"crawl_id": crawl.id, "state": BatchState.OPEN}
     if rows := [common | {"worker_type": worker_type, "page_ids": page_ids} for worker_type, page_ids in batches]:
         connection.execute(_ADD, rows)
 
 
-def finish_planning(connection: Connection, crawl: CrawlRecord, process_id: str, planned: int, not_due: int) -> None:
-    _require_planner(connection, crawl, process_id)
+def finish_planning(
+    connection: Connection,
+    crawl: CrawlRecord,
+    process_id: str,
+    planned: int,
+    not_due: int,
+    last: Iterable[NewBatch] = (),
+) -> None:
+    add(connection, crawl, process_id, last)
     crawls.advance(connection, crawl.id, Phase.BATCHED, planned=planned, unchanged=not_due)
 
 
-def finish_step_planning(connection: Connection, crawl: CrawlRecord, process_id: str, planned: int) -> None:
-    """Mark the batches of a workflow's step as planned. A step is planned when all earlier batches are done."""
-    _require_planner(connection, crawl, process_id)
+def finish_step_planning(
+    connection: Connection, crawl: CrawlRecord, process_id: str, planned: int, last: Iterable[NewBatch] = ()
+) -> None:
+    """Add the last batches of a workflow's step. A step is planned when all earlier batches are done."""
+    add(connection, crawl, process_id, last)
     connection.execute(update(CrawlRow).where(CrawlRow.id == crawl.id).values(planned=CrawlRow.settled + planned))
     crawls.advance(connection, crawl.id, Phase.BATCHED)
 

@@ -3,7 +3,9 @@
 This waits until all other pages have been fetched without them, so a partial crawl erases nothing beyond its pages.
 """
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, or_, select, update
+from functools import cache
+
+from sqlalchemy import ColumnElement, Connection, Select, delete, exists, func, or_, select, update
 
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.store import sites
@@ -11,23 +13,25 @@ from lexicon_pipelines.store.audit_models import PageLinksRow
 from lexicon_pipelines.store.changes import PageUpdate, record_change
 from lexicon_pipelines.store.comparison import LINKS, keeps_links, without_links
 from lexicon_pipelines.store.models import ChunkRow, PageRow, TextRow
+from lexicon_pipelines.store.statements import SITE
 from lexicon_pipelines.store.states import PageStatus
 
 _NO_RULES = "cleared"  # no digest equals it, so the page is fetched in full if the setting comes back
 _KEEPS_LINKS = PageRow.extracted_by.like(f'%"{LINKS}":%')
+_CAN_BE_FETCHED = PageRow.listed & (PageRow.status == PageStatus.DONE) & ~PageRow.only_in_audits
 
 
-def are_left(connection: Connection, site_id: int, settings: SiteSettings) -> bool:
-    pages = select(PageRow.id).where(*_affected(site_id, settings)).limit(1)
-    can_be_fetched = pages.where(PageRow.listed, PageRow.status == PageStatus.DONE, ~PageRow.only_in_audits)
-    return connection.scalar(pages) is not None and connection.scalar(can_be_fetched) is None
+def segments(connection: Connection, site_id: int, settings: SiteSettings) -> list[int]:
+    """Return the segments that have leftovers, or none while a fetch may still clear some page."""
+    query = _by_segment(settings.links, bool(settings.chunks), settings.has_markdown)
+    found = dict(connection.execute(query, {"site": site_id}).all())
+    return [] if any(found.values()) else list(found)
 
 
-def remove(connection: Connection, site_id: int, settings: SiteSettings) -> None:
+def remove(connection: Connection, site_id: int, settings: SiteSettings, segment: int) -> None:
     moment = sites.tick(connection, site_id)
-    if not are_left(connection, site_id, settings):
-        return
-    pages = select(PageRow.id).where(*_affected(site_id, settings))
+    affected = _affected(settings.links, bool(settings.chunks), settings.has_markdown)
+    pages = select(PageRow.id).where(PageRow.site_id == site_id, PageRow.segment == segment, affected, ~_CAN_BE_FETCHED)
     columns = PageRow.segment, PageRow.added_columns, PageRow.markdown_digest, PageRow.extracted_by
     updates = []
     for row in connection.execute(pages.add_columns(*columns)):
@@ -47,11 +51,17 @@ def remove(connection: Connection, site_id: int, settings: SiteSettings) -> None
     record_change(connection, site_id, updates, moment)
 
 
-def _affected(site_id: int, settings: SiteSettings) -> list[ColumnElement[bool]]:
-    """Select the site's pages that hold something that is turned off."""
-    held: list[ColumnElement[bool]] = [] if settings.links else [_KEEPS_LINKS]
-    if not settings.chunks:
+@cache
+def _by_segment(links: bool, chunks: bool, markdown: bool) -> Select[int, int]:
+    counts = select(PageRow.segment, func.count().filter(_CAN_BE_FETCHED))
+    return counts.where(PageRow.site_id == SITE, _affected(links, chunks, markdown)).group_by(PageRow.segment)
+
+
+def _affected(links: bool, chunks: bool, markdown: bool) -> ColumnElement[bool]:
+    """Select the pages that hold something that is turned off."""
+    held: list[ColumnElement[bool]] = [] if links else [_KEEPS_LINKS]
+    if not chunks:
         has_markdown = PageRow.markdown_digest.is_not(None)
         has_chunks = exists().where(ChunkRow.page_id == PageRow.id).correlate(PageRow)
-        held.append(has_markdown & has_chunks if settings.has_markdown else has_markdown)
-    return [PageRow.site_id == site_id, or_(*held)]
+        held.append(has_markdown & has_chunks if markdown else has_markdown)
+    return or_(*held)

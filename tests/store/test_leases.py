@@ -168,7 +168,7 @@ def test_a_late_planner_changes_neither_pages_nor_batches(database, crawl):
     for change, *arguments in [
         (discovery.save_entries, [Entry("https://example.com/late")], SITEMAP, False),
         (discovery.unlist_unseen, 0),
-        (batches.clear,),
+        (batches.begin_planning,),
         (batches.add, [("default", [1])]),
         (batches.finish_planning, 0, 0),
     ]:
