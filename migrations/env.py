@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.store import audit_models, models, service_models  # noqa: F401 - fill the metadata
-from lexicon_pipelines.store.database import engine_for
+from lexicon_pipelines.store.database import Database, engine_for
 from lexicon_pipelines.store.logs import PARTITION_PREFIX
 from lexicon_pipelines.store.schema import VERSION_TABLE
 
@@ -29,5 +29,5 @@ def migrate(connection: Connection) -> None:
 if given := context.config.attributes.get("connection"):
     migrate(given)
 else:
-    with engine_for(Environment.read()).begin() as opened:
-        migrate(opened)
+    with Database(engine_for(Environment.read())) as database:
+        database.write(migrate)

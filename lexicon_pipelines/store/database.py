@@ -6,18 +6,17 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 import orjson
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
 from lexicon_pipelines.base.errors import ConfigError, StoreError
-from lexicon_pipelines.base.tasks import run_to_completion
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.store import retrying, schema
 from lexicon_pipelines.store.retrying import Contact, Retrier, cause_of, contact_with
@@ -25,7 +24,7 @@ from lexicon_pipelines.store.retrying import Contact, Retrier, cause_of, contact
 P = ParamSpec("P")
 T = TypeVar("T")
 Work = Callable[[Connection], Any]
-_Entry = tuple[Work, Future[Any]]
+_Entry = tuple[Work, asyncio.Future[Any]]
 
 APPLICATION_NAME = "lexicon"
 STALL_TIMEOUT = 10
@@ -37,7 +36,6 @@ _END_STALLED_STATEMENTS = text("""
         AND state_change < clock_timestamp() - make_interval(secs => :seconds)
 """)
 
-_WRITES = "lexicon_writes"  # an execution option
 _IS_POOLED = "lexicon_is_pooled"  # in the `info` of a connection
 
 _ENGINE_OPTIONS: dict[str, Any] = {
@@ -81,7 +79,7 @@ class Database:
         self._writers = ThreadPoolExecutor(1 if self._is_sqlite else 4, "lexicon-write")
         self._lock = threading.Lock()
         self._lock_deadline = 0.0
-        self._group = GroupCommit(self.write)
+        self._group = GroupCommit(self.write, self._writers)
 
     @classmethod
     def open(cls, environment: Environment) -> Self:
@@ -112,25 +110,31 @@ class Database:
         return self._run(lambda connection: change(connection, *args, **kwargs), writes=True)
 
     async def aread(self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.wrap_future(self._readers.submit(partial(self.read, query, *args, **kwargs)))
+        read = partial(self.read, query, *args, **kwargs)
+        result: asyncio.Future[T] = asyncio.Future()
+        self._readers.submit(_settle_with, result, read)
+        return await result
 
     async def awrite(self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """A cancellation waits until the write is over, so that the caller's clean-up cannot overtake it."""
+        result: asyncio.Future[T] = _Uncancellable()
         if self._is_sqlite:
-            running: Future[T] = self._group.add(lambda connection: change(connection, *args, **kwargs))
-            self._writers.submit(self._group.run)
-        else:
-            running = self._writers.submit(partial(self.write, change, *args, **kwargs))
+            self._group.add(lambda connection: change(connection, *args, **kwargs), result)
+        else:  # in groups, processes would lock their sites in different orders, and deadlock
+            self._writers.submit(_settle_with, result, partial(self.write, change, *args, **kwargs))
         try:
-            return await run_to_completion(asyncio.wrap_future(running))
+            return await result
         except DBAPIError as error:  # of one transaction in a group
             raise self.contact.failure(cause_of(error)) from error
 
     def _run(self, work: Callable[[Connection], T], *, writes: bool) -> T:
         def attempt() -> T:
-            with self._one_at_a_time(), self._engine.connect() as connection:
+            with self._one_at_a_time(), self._engine.connect() as connection, connection.begin():
                 self.contact.has_connected = True
-                with connection.execution_options(**{_WRITES: writes}).begin():
-                    return work(connection)
+                if self._is_sqlite:
+                    # A reader that becomes a writer fails at once when the database is busy; a writer waits.
+                    _control(connection, "BEGIN IMMEDIATE" if writes else "BEGIN")
+                return work(connection)
 
         try:
             return (self._write_retrier if writes else self._read_retrier).run(attempt, self._timeout)
@@ -157,47 +161,93 @@ class Database:
 
 
 class GroupCommit:
-    """Commits several writes together. `transact` runs its argument as a transaction, perhaps several times."""
+    """Commits SQLite's waiting writes together. `transact` runs its argument as a transaction, perhaps repeatedly."""
 
-    def __init__(self, transact: Callable[[Work], Any]) -> None:
+    def __init__(self, transact: Callable[[Work], Any], thread: Executor) -> None:
         self._transact = transact
+        self._thread = thread
         self._waiting: deque[_Entry] = deque()
+        self._lock = threading.Lock()
+        self._is_running = False
 
-    def add(self, work: Work) -> Future[Any]:
-        """Queue a write, and return a future that is done after the commit. Call `run` once for each write."""
-        future: Future[Any] = Future()
-        future.set_running_or_notify_cancel()
-        self._waiting.append((work, future))
-        return future
+    def add(self, work: Work, result: asyncio.Future[Any]) -> None:
+        """Queue a write, whose result is set after the commit."""
+        with self._lock:
+            if not self._is_running:
+                self._thread.submit(self._run)
+                self._is_running = True
+            self._waiting.append((work, result))
 
-    def run(self) -> None:
-        if not self._waiting:
-            return
-        group = [self._waiting.popleft()]
+    def _run(self) -> None:
+        while True:
+            with self._lock:
+                self._is_running = bool(self._waiting)
+                if not self._is_running:
+                    return
+            self._commit([self._waiting.popleft()])
+
+    def _commit(self, group: list[_Entry]) -> None:
         try:
             outcomes = self._transact(lambda connection: list(self._outcomes(connection, group)))
         except BaseException as error:
-            outcomes = [partial(future.set_exception, error) for _, future in group]
-        for resolve in outcomes:
-            resolve()
+            outcomes = [(None, error)] * len(group)
+        for (_, result), outcome in zip(group, outcomes, strict=True):
+            _settle(result, *outcome)
 
-    def _outcomes(self, connection: Connection, group: list[_Entry]) -> Iterator[Callable[[], None]]:
+    def _outcomes(self, connection: Connection, group: list[_Entry]) -> Iterator[tuple[Any, Exception | None]]:
         """Run each write in a savepoint, so that one that raises is undone alone, unless the database has failed."""
         deadline = time.monotonic() + _MAX_GROUP_SECONDS
         for entry in group:  # it grows
-            work, future = entry
-            connection.exec_driver_sql("SAVEPOINT work")
+            work, _ = entry
+            _control(connection, "SAVEPOINT work")
             try:
-                outcome = partial(future.set_result, work(connection))
+                yield work(connection), None
             except OperationalError:
                 raise
             except Exception as error:
-                connection.exec_driver_sql("ROLLBACK TO work")
-                outcome = partial(future.set_exception, error)
-            connection.exec_driver_sql("RELEASE work")
-            yield outcome
+                _control(connection, "ROLLBACK TO work")
+                yield None, error
+            _control(connection, "RELEASE work")
             if entry is group[-1] and self._waiting and time.monotonic() < deadline:
                 group.append(self._waiting.popleft())
+
+
+class _Uncancellable(asyncio.Future[T]):
+    """A task that is cancelled while it waits for this gets its CancelledError only once this is done."""
+
+    def cancel(self, msg: object = None) -> bool:
+        return False
+
+
+def _settle_with(result: asyncio.Future[T], call: Callable[[], T]) -> None:
+    try:
+        if not result.cancelled():
+            _settle(result, call(), None)
+    except BaseException as error:
+        _settle(result, None, error)
+
+
+def _settle(result: asyncio.Future[Any], value: object, error: BaseException | None) -> None:
+    """Set a future from another thread. `asyncio.wrap_future` would cost more than most transactions do."""
+
+    def set_outcome() -> None:
+        if result.cancelled():
+            return
+        if error is None:
+            result.set_result(value)
+        else:
+            result.set_exception(error)
+
+    with suppress(RuntimeError):  # its event loop has been closed
+        result.get_loop().call_soon_threadsafe(set_outcome)
+
+
+def _control(connection: Connection, sql: str) -> None:
+    """Send a statement that controls SQLite's transaction straight to the driver, which is ten times as quick."""
+    try:
+        cast("sqlite3.Connection", connection.connection.dbapi_connection).execute(sql)
+    except sqlite3.Error as error:
+        raise OperationalError(sql, None, error) from error
 
 
 def contact_for(url: URL) -> Contact:
@@ -239,14 +289,9 @@ def sqlite_engine(file: Path) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
-        connection.isolation_level = None  # transactions begin below, not when the driver guesses
+        connection.isolation_level = None  # `Database` begins transactions, so the driver need not guess
         for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON", "temp_store=MEMORY"):
             connection.execute(f"PRAGMA {pragma}")
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        # A reader that becomes a writer fails at once when the database is busy; one that starts as a writer waits.
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get(_WRITES) else "BEGIN")
 
     return engine
 

@@ -146,3 +146,23 @@ async def test_a_transaction_that_fails_among_others_is_undone_alone(database):
     answers = await asyncio.gather(*(database.awrite(add, key) for key in keys), return_exceptions=True)
     assert [type(answers.pop(7)) for _ in range(2)] == [LookupError, StoreError]
     assert answers == list(database.read(sites.ids_by_key)) == keys[:7] + keys[9:]
+
+
+@pytest.mark.anyio
+async def test_a_cancellation_waits_for_the_write(database):
+    has_begun, may_end = threading.Event(), threading.Event()
+
+    def add(connection):
+        has_begun.set()
+        may_end.wait(30)
+        sites.ensure(connection, "example.com")
+
+    writing = asyncio.create_task(database.awrite(add))
+    await asyncio.to_thread(has_begun.wait)
+    writing.cancel()
+    await asyncio.sleep(0.01)
+    assert not writing.done()
+    may_end.set()
+    with pytest.raises(asyncio.CancelledError):
+        await writing
+    assert list(database.read(sites.ids_by_key)) == ["example.com"]
