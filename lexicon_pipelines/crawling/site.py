@@ -381,7 +381,7 @@ def _join(connection: Connection, plan: Plan, stages: Collection[Stage], process
 
 
 def _rejoin(connection: Connection, crawl: CrawlRecord, process_id: str) -> None:
-    sites.lock(connection, crawl.site_id)
+    sites.clock(connection, crawl.site_id)  # locks the site, and raises if it has been forgotten
     crawls.end_pause(connection, crawl)
     leases.add(connection, crawl.site_id, Role.MEMBER, process_id)
 

@@ -219,7 +219,7 @@ def end_pause(connection: Connection, crawl: CrawlRecord) -> None:
         return
     row = connection.execute(_GET, {"crawl": crawl.id}).one()
     if row.ended_at is None:  # a killed process records no end, but each of its saves has moved the site's clock
-        _add_pause(connection, row, last_activity(row, sites.lock(connection, crawl.site_id)))
+        _add_pause(connection, row, last_activity(row, sites.clock(connection, crawl.site_id)))
 
 
 def last_activity(crawl: Any, site_clock: datetime) -> datetime:

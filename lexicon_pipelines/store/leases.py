@@ -17,6 +17,8 @@ UNCLAIMED = {"token": None, "process_id": None, "worker_id": None}
 _HAS_ROLE = (LeaseRow.site_id == SITE, LeaseRow.role == bindparam("role"))
 _HOLDERS = select(LeaseRow.process_id).where(*_HAS_ROLE)
 _RELEASE = delete(LeaseRow).where(*_HAS_ROLE, LeaseRow.process_id == PROCESS)
+_RENEW = update(ProcessRow).where(ProcessRow.id == PROCESS)
+_PROCESSES = select(ProcessRow.id, ProcessRow.identity, ProcessRow.expires_at)
 _ALIVE = select(ProcessRow.id).where(ProcessRow.id == PROCESS).with_for_update(read=True, key_share=True)
 
 
@@ -28,7 +30,7 @@ def heartbeat(connection: Connection, process_id: str, timeout: float) -> bool:
     """Renew all of a process's leases. Return False if the process was unknown or presumed dead."""
     moment = now(connection)
     times = {"heartbeat_at": moment, "expires_at": moment + timedelta(seconds=timeout)}
-    if connection.execute(update(ProcessRow).where(ProcessRow.id == process_id).values(times)).rowcount:
+    if connection.execute(_RENEW, {"process": process_id, **times}).rowcount:
         return True
     statements.add_missing(connection, ProcessRow, {"id": process_id, "identity": process.identity(), **times})
     return False
@@ -37,7 +39,7 @@ def heartbeat(connection: Connection, process_id: str, timeout: float) -> bool:
 def dead_processes(connection: Connection) -> list[str]:
     """Return the processes whose heartbeat has expired, or that are provably dead."""
     moment = now(connection)
-    known = connection.execute(select(ProcessRow.id, ProcessRow.identity, ProcessRow.expires_at))
+    known = connection.execute(_PROCESSES)
     return [row.id for row in known if row.expires_at < moment or process.is_dead(row.identity)]
 
 
@@ -80,7 +82,7 @@ def add(connection: Connection, site_id: int, role: Role, process_id: str) -> No
 
 def acquire(connection: Connection, site_id: int, role: Role, process_id: str) -> bool:
     """Take a role that only one process may have."""
-    sites.lock(connection, site_id)
+    sites.clock(connection, site_id)  # locks the site, and raises if it has been forgotten
     if holders(connection, site_id, role) - {process_id}:
         return False
     add(connection, site_id, role, process_id)

@@ -7,12 +7,14 @@ from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from lexicon_pipelines.config.environment import Location, output_folder
 from lexicon_pipelines.store import statements
-from lexicon_pipelines.store.models import CrawlRow, LeaseRow, OutputRow, PageRow, SegmentRow, SiteRow
+from lexicon_pipelines.store.models import CrawlRow, LeaseRow, OutputRow, PageRow, SegmentRow, SiteRow, UtcTime
 from lexicon_pipelines.store.statements import SEGMENT, SITE, now
 from lexicon_pipelines.store.states import PageStatus, Role
 
 _ID = select(SiteRow.id).where(SiteRow.key == bindparam("key"))
 _LOCK = select(SiteRow.clock).where(SiteRow.id == SITE).with_for_update(key_share=True)
+_MOMENT = bindparam("moment", type_=UtcTime)
+_ADVANCE = update(SiteRow).where(SiteRow.id == SITE, SiteRow.clock < _MOMENT).values(clock=_MOMENT)
 _STALE_SINCE = select(SiteRow.stale_since).where(SiteRow.id == SITE)
 _VERSION = select(SegmentRow.version).where(SegmentRow.site_id == SITE, SegmentRow.number == SEGMENT)
 _VERSIONS = select(SegmentRow.number, SegmentRow.version).where(SegmentRow.site_id == SITE).order_by(SegmentRow.number)
@@ -36,8 +38,14 @@ def ids_by_key(connection: Connection) -> dict[str, int]:
     return dict(sorted(connection.execute(select(SiteRow.key, SiteRow.id)).all()))
 
 
-def lock(connection: Connection, site_id: int) -> datetime:
-    """Wait for the site's other writers, and keep them out until this transaction ends. Return the site's clock."""
+def lock(connection: Connection, site_id: int) -> None:
+    """Wait for the site's other writers, and keep them out until this transaction ends."""
+    if connection.dialect.name != "sqlite":  # which has one writer at a time
+        clock(connection, site_id)
+
+
+def clock(connection: Connection, site_id: int) -> datetime:
+    """Lock the site and return its clock. Raise NoResultFound if it has been forgotten."""
     return connection.execute(_LOCK, {"site": site_id}).scalar_one()
 
 
@@ -51,8 +59,10 @@ def tick(connection: Connection, site_id: int) -> datetime:
     Every change is stamped with a tick, so stamps rise in the order of commits, even when a clock is set back.
     Whoever takes a tick therefore sees all changes with an earlier one: that is what `complete_through` promises.
     """
-    moment = max(lock(connection, site_id) + timedelta(microseconds=1), now(connection))
-    statements.change(connection, SiteRow, site_id, {"clock": moment})
+    moment = now(connection)
+    if not connection.execute(_ADVANCE, {"site": site_id, "moment": moment}).rowcount:
+        moment = clock(connection, site_id) + timedelta(microseconds=1)
+        statements.change(connection, SiteRow, site_id, {"clock": moment})
     return moment
 
 
