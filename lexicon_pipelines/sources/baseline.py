@@ -46,8 +46,8 @@ class Baseline:
         self._earlier = [(each, _filters(crawl.plan, each)) for each in discoveries]
 
     @classmethod
-    async def load(cls, engine: Engine, crawl: CrawlRecord) -> Self:
-        return cls(engine, crawl, await engine.database.aread(_discoveries, crawl))
+    def read(cls, connection: Connection, engine: Engine, crawl: CrawlRecord) -> Self:
+        return cls(engine, crawl, _discoveries(connection, crawl))
 
     def for_sitemap(self, lineage: Lineage, known: Mapping[str, str]) -> Callable[[Entry], bool] | None:
         """Return a test for the new pages of a sitemap, if it can have any. `known` has each earlier one's method."""

@@ -77,7 +77,7 @@ class LinkSource(SitemapSource):
 
     async def add_more_batches(self, queue: PageQueue) -> bool:
         progress = await StepProgress.load(self._engine, self._crawl, STEP)
-        baseline = await Baseline.load(self._engine, self._crawl)
+        baseline = await self._database.aread(Baseline.read, self._engine, self._crawl)
         if not progress.record.bookmark:
             await self._begin(progress, baseline)
         elif not self._has_loaded_traps:  # or each resumption would lead further into a calendar

@@ -100,15 +100,16 @@ class SitemapLoader:
                     candidate = waiting.popleft()
                     downloads.append((candidate, group.create_task(self._download(candidate))))
                 candidate, download = downloads.popleft()
-                waiting.extend(await self._register(await self._process(candidate, await download)))
+                waiting.extend(await self._process(candidate, await download))
 
-    async def _register(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+    async def _register(self, candidates: Sequence[Candidate], *finished: SitemapRecord) -> list[Candidate]:
+        """Save the sitemaps that are finished and the candidates that are new, and return the latter."""
         new = []
         for candidate in candidates:
             if candidate.record.url not in self._seen:
                 self._seen.add(candidate.record.url)
                 new.append(candidate)
-        certain = [candidate.record for candidate in new if not candidate.is_guess]
+        certain = [*finished, *(candidate.record for candidate in new if not candidate.is_guess)]
         for first in range(0, len(certain), _ENTRIES_PER_TRANSACTION):
             await self._save(*certain[first : first + _ENTRIES_PER_TRANSACTION])
         return new
@@ -155,8 +156,7 @@ class SitemapLoader:
         if record.error:
             log.warning("%s: sitemap %s: %s", self._crawl.plan.key, record.url, record.error)
         self.tried.append(candidate)
-        await self._save(record)
-        return children
+        return await self._register(children, record)
 
     async def _read_file(
         self, candidate: Candidate, download: Download, children: list[Candidate], *, is_partial: bool

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from sqlalchemy import Connection
+
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.errors import SiteError, UrlError
 from lexicon_pipelines.base.limits import MAX_PAGE_BYTES
@@ -20,7 +22,7 @@ from lexicon_pipelines.sources import UrlSource
 from lexicon_pipelines.sources.baseline import Baseline
 from lexicon_pipelines.sources.filters import Filters
 from lexicon_pipelines.sources.sitemap_loader import FEEDS, Candidate, SitemapLoader
-from lexicon_pipelines.store import discovery, sitemap_queue, sites
+from lexicon_pipelines.store import discovery, reports, sitemap_queue, sites
 from lexicon_pipelines.store.crawls import CrawlRecord, CrawlScope
 from lexicon_pipelines.store.discovery import SitemapRecord
 from lexicon_pipelines.store.states import DiscoveryMethod, SitemapStatus
@@ -42,14 +44,14 @@ class SitemapSource(UrlSource):
         self._origin = fetcher.hosts.origin
         self._loader = SitemapLoader(engine, crawl, fetcher, on_foreign_host=self._fetch_home_page)
         self._home: tuple[str, list[str]] | None = None  # its origin after redirects, and the sitemaps that it links
+        self._had_pages = True  # or this discovery has seen every row, and has none to unlist
 
     async def discover(self) -> None:
         STEPS.info("%s: reading sitemaps", self._crawl.plan.key)
         targets = [parse_target(text) for text in self._crawl.plan.targets]
         named = [target for target in targets if target.is_named_like_a_sitemap]
-        known = await self._database.aread(sitemap_queue.methods, self._crawl.site_id)
-        self._loader.known_sitemaps = known
-        self._loader.baseline = baseline = await Baseline.load(self._engine, self._crawl)
+        known, baseline, self._had_pages = await self._database.aread(self._before_discovery)
+        self._loader.known_sitemaps, self._loader.baseline = known, baseline
         if requested := self._crawl.plan.options.sitemaps:
             sections = ["/" if target in named else target.section for target in targets]
             candidates = [self._known_candidate(url, known[url], sections) for url in requested if url in known]
@@ -74,6 +76,11 @@ class SitemapSource(UrlSource):
             await baseline.add_sitemaps(sections, tried, has_read_robots=not is_withheld)
         may_miss = is_withheld and DiscoveryMethod.ROBOTS in known.values()
         await self._finish([] if self._loader.skipped_sitemaps else sections, starts, saw_all=not may_miss)
+
+    def _before_discovery(self, connection: Connection) -> tuple[dict[str, DiscoveryMethod], Baseline, bool]:
+        site_id = self._crawl.site_id
+        baseline = Baseline.read(connection, self._engine, self._crawl)
+        return sitemap_queue.methods(connection, site_id), baseline, reports.page_total(connection, site_id) > 0
 
     def _warn_of_filters(self, sections: list[str]) -> None:
         """Name the filters that have left no page, if it was they."""
@@ -185,17 +192,18 @@ class SitemapSource(UrlSource):
         crawl, database, loader = self._crawl, self._engine.database, self._loader
         is_whole = False
         if "/" in sections and saw_all and self._may_unlist:
-            await database.awrite(discovery.drop_unseen_sitemaps, crawl)
+            if loader.known_sitemaps:
+                await database.awrite(discovery.drop_unseen_sitemaps, crawl)
             # A feed shows only the newest pages, so it cannot tell that the others are gone.
             read_a_sitemap = any(record.sitemap_type not in (None, *FEEDS) for record in loader.records)
             if read_a_sitemap and not loader.lost_entries and not Filters(crawl.plan).filters_pages:
-                for segment in await database.aread(sites.segment_versions, crawl.site_id):
+                for segment in await database.aread(sites.segment_versions, crawl.site_id) if self._had_pages else ():
                     await database.awrite(discovery.unlist_unseen, crawl, self._engine.heartbeat.id, segment)
                 is_whole = loader.pages_listed > 0
         hosts = self._fetcher.hosts
         private, moved_to = self._fetcher.private, sorted(hosts.moved_to)
         scope = CrawlScope(self._origin, private, moved_to, sections, crawl.id, starts, is_whole)
-        if not self.discovers_while_fetching:
+        if self._had_pages and not self.discovers_while_fetching:
             await self._report_unlisted(scope)
         await database.awrite(discovery.finish_discovery, crawl, self._engine.heartbeat.id, scope)
 

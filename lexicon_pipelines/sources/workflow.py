@@ -152,7 +152,7 @@ class WorkflowSource(UrlSource):
         return complete
 
     async def _add_pages(self, step: Step, values: TemplateValues, progress: StepProgress) -> None:
-        filters, baseline = Filters(self._plan), await Baseline.load(self._engine, self._crawl)
+        filters, baseline = Filters(self._plan), await self._database.aread(Baseline.read, self._engine, self._crawl)
         earlier = [each.name for each in steps_before(step, self._plan)]
         unread = await self._database.aread(steps.unread_urls, self._crawl.id, earlier)
         is_new = baseline.for_step(step, unread)
