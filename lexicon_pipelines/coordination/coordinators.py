@@ -104,7 +104,7 @@ class SqlCoordinator:
         return set(await self._values("cancel:", keys))
 
     async def publish(self, progress: Mapping[str, Progress]) -> None:
-        values = {f"progress:{key}": asdict(value) for key, value in progress.items()}
+        values = {f"progress:{key}": vars(value) for key, value in progress.items()}
         await self._database.awrite(signals.put, values, PROGRESS_LIFETIME)
 
     async def progress(self, keys: Collection[str]) -> dict[str, Progress]:

@@ -198,12 +198,9 @@ class CrawlThread:
 
 def known_sites(connection: Connection, keys: Collection[str]) -> dict[str, KnownSite]:
     registered = websites.of_keys(connection, keys)
-    known = {}
-    for key in keys:
-        crawl = crawls.latest(connection, key)
-        was_discovered = crawl is not None and url_lists.has_other_discovery(connection, crawl.site_id)
-        known[key] = KnownSite(crawl, registered[key], was_discovered)
-    return known
+    latest = crawls.latest_of(connection, keys)
+    discovered = url_lists.with_other_discovery(connection, latest) if latest else set()
+    return {key: KnownSite(latest.get(key), registered[key], key in discovered) for key in keys}
 
 
 def _probe(bucket: ObjectUrl) -> str | None:

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -179,11 +180,11 @@ class SiteRun:
         sending = [self._notifier.keep_sending(active.crawl.site_id)] if self._notifier else []
         try:
             async with in_background(self.stop.raise_when_set(), active.raise_when_failed(), *sending):
-                for stage, work in zip(Stage, (self._discover, self._batch, self._fetch), strict=False):
-                    if stage in self.stages:
-                        with log_context(step_name=stage):
-                            await work(active)
-                        self._result.passed.append(stage)
+                if Stage.DISCOVER in self.stages or Stage.BATCH in self.stages:
+                    await self._plan(active, self.stages)
+                if Stage.FETCH in self.stages:
+                    with self._stage(Stage.FETCH):
+                        await self._fetch(active)
         except EndedElsewhereError:
             ended = await self._database.aread(crawls.get, active.crawl.id)
             self._was_superseded = ended.outcome is Outcome.SUPERSEDED
@@ -228,58 +229,76 @@ class SiteRun:
             self.stop.check()
         return joined
 
-    async def _discover(self, active: ActiveCrawl) -> None:
-        """Stage 1: find the site's URLs, and give each a row."""
-        active.activity = "discovering"
-        async with self._engine.lease(active.crawl.site_id, Role.PLANNER):
-            crawl = await self._current(active)
-            if crawl.phase is Phase.DISCOVERING:
-                self._fetcher = await locate(self._engine.network, crawl.plan)
-                await self._source(crawl).discover()
+    @contextmanager
+    def _stage(self, stage: Stage) -> Iterator[None]:
+        with log_context(step_name=stage):
+            yield
+        if stage in self.stages and stage not in self._result.passed:
+            self._result.passed.append(stage)
 
-    async def _batch(self, active: ActiveCrawl) -> None:
-        """Stage 2: put the pages that are due into batches."""
-        active.activity = "batching"
+    async def _plan(self, active: ActiveCrawl, stages: Collection[Stage]) -> None:
+        """Run either or both of the first two stages as the site's planner, unless another process has done so."""
+        active.activity = "discovering" if Stage.DISCOVER in stages else "batching"
         async with self._engine.lease(active.crawl.site_id, Role.PLANNER):
-            crawl = await self._current(active)
-            if crawl.phase is Phase.DISCOVERED:
-                STEPS.info("%s: choosing the pages that are due", self.plan.key)
-                due = await self._source(crawl).add_first_batches(self._batcher(crawl))
-                if Stage.FETCH in self.stages:
-                    self._engine.pool_for(crawl.plan).expect(due, crawl.plan.settings.rate_limit.requests_per_minute)
+            crawl = await self._database.aread(_current, active.crawl)
+            if Stage.DISCOVER in stages:
+                with self._stage(Stage.DISCOVER):
+                    if crawl.phase is Phase.DISCOVERING:
+                        await self._discover(crawl)
+                        crawl = await self._database.aread(_current, crawl)
+            if Stage.BATCH in stages:
+                active.activity = "batching"
+                with self._stage(Stage.BATCH):
+                    if crawl.phase is Phase.DISCOVERED:
+                        await self._batch(crawl)
+
+    async def _discover(self, crawl: CrawlRecord) -> None:
+        """Stage 1: find the site's URLs, and give each a row."""
+        self._fetcher = await locate(self._engine.network, crawl.plan)
+        await self._source(crawl).discover()
+
+    async def _batch(self, crawl: CrawlRecord) -> None:
+        """Stage 2: put the pages that are due into batches."""
+        STEPS.info("%s: choosing the pages that are due", self.plan.key)
+        due = await self._source(crawl).add_first_batches(self._batcher(crawl))
+        if Stage.FETCH in self.stages:
+            self._engine.pool_for(crawl.plan).expect(due, crawl.plan.settings.rate_limit.requests_per_minute)
 
     async def _fetch(self, active: ActiveCrawl) -> None:
         """Stage 3: fetch, extract and save the pages of every batch."""
-        crawl = await self._current(active)
+        if active.crawl.plan.options.audit:
+            await asyncio.to_thread(auditing.warm_up)
+        crawl = await self._database.awrite(_begin_fetching, active.crawl)
         if crawl.phase is Phase.DISCOVERED:  # only when `url_batches` was left out
-            await self._batch(active)
+            await self._plan(active, [Stage.BATCH])
+            crawl = await self._database.awrite(_begin_fetching, crawl)
         active.activity = "fetching"
         STEPS.info("%s: fetching pages", self.plan.key)
-        if crawl.plan.options.audit:
-            await asyncio.to_thread(auditing.warm_up)
         source = self._source(crawl)
         beside = [keep_writing(self._engine, crawl, self.plan.output)] if Stage.WRITE in self.stages else []
         if self._deliver_early and not source.discovers_while_fetching:
             beside.append(self._report_early(crawl, self._deliver_early))
         async with in_background(*beside):
-            await self._database.awrite(crawls.begin_fetching, crawl.id)
             run_workers = partial(fetch_batches, self._engine, crawl, self._fetcher_for(crawl))
             await source.fetch(run_workers)
             while source.discovers_while_fetching and await self._has_more_batches(crawl, source):
                 await source.fetch(run_workers)
             if isinstance(source, AuditSource):
                 self._result.audit = await auditing.finish(self._engine, active, self._fetcher_for(crawl), source)
-        await self._database.awrite(crawls.end_fetching, crawl.id)
-        await self._current(active)
-        if not self._is_worker:
+        has_old_rows = await self._database.awrite(self._end_fetching, crawl)
+        if not self._is_worker and rule_matches.can_warn(crawl.plan):
             for warning in await self._database.aread(rule_matches.warnings, crawl):
                 log.warning("%s: %s", self.plan.key, warning)
+        while has_old_rows:
+            has_old_rows = await self._database.awrite(_prune, crawl)
+
+    def _end_fetching(self, connection: Connection, crawl: CrawlRecord) -> bool:
+        """Return whether there may be more to prune."""
+        if not crawls.end_fetching(connection, crawl.id):
+            _current(connection, crawl)
         if Stage.WRITE not in self.stages:
-            await self._database.awrite(crawls.complete, crawl.id)
-        while await self._database.awrite(crawls.prune_history, crawl.site_id, crawl.plan.history_retention):
-            pass
-        while await self._database.awrite(history.prune, crawl.site_id, crawl.plan.changes_retention):
-            pass
+            crawls.complete(connection, crawl.id)
+        return _prune(connection, crawl)
 
     async def _has_more_batches(self, crawl: CrawlRecord, source: UrlSource) -> bool:
         """Ask the source for more. Whichever process first finds no batch left does so for all."""
@@ -320,12 +339,6 @@ class SiteRun:
             if written.tables and not self._is_worker:
                 self._result.tables = await self._database.aread(table_reports, self.crawl, written.tables)
 
-    async def _current(self, active: ActiveCrawl) -> CrawlRecord:
-        crawl = await self._database.aread(crawls.refreshed, active.crawl)
-        if crawl.outcome in (Outcome.FAILED, Outcome.SUPERSEDED):
-            raise EndedElsewhereError
-        return crawl
-
     def _source(self, crawl: CrawlRecord) -> UrlSource:
         if crawl.plan.options.url_list:
             return ListSource(self._engine, crawl, self._fetcher_for(crawl))
@@ -346,6 +359,9 @@ class SiteRun:
 
 def _join(connection: Connection, plan: Plan, stages: Collection[Stage], process_id: str) -> _Joined | None:
     """Start a crawl or join the last one. Return None while others run one that this plan cannot be part of."""
+    if Stage.DISCOVER in stages and (new_id := sites.add(connection, plan.key)):
+        leases.add(connection, new_id, Role.MEMBER, process_id)
+        return _Joined(crawls.add(connection, new_id, plan), has_other_members=False)
     site_id = sites.ensure(connection, plan.key)
     sites.lock(connection, site_id)
     checks.judge_if_unchecked(connection, site_id)
@@ -384,6 +400,25 @@ def _rejoin(connection: Connection, crawl: CrawlRecord, process_id: str) -> None
     sites.clock(connection, crawl.site_id)  # locks the site, and raises if it has been forgotten
     crawls.end_pause(connection, crawl)
     leases.add(connection, crawl.site_id, Role.MEMBER, process_id)
+
+
+def _current(connection: Connection, crawl: CrawlRecord) -> CrawlRecord:
+    crawl = crawls.refreshed(connection, crawl)
+    if crawl.outcome in (Outcome.FAILED, Outcome.SUPERSEDED):
+        raise EndedElsewhereError
+    return crawl
+
+
+def _begin_fetching(connection: Connection, crawl: CrawlRecord) -> CrawlRecord:
+    crawls.begin_fetching(connection, crawl.id)
+    return _current(connection, crawl)
+
+
+def _prune(connection: Connection, crawl: CrawlRecord) -> bool:
+    """Delete some of what is past its retention, and return whether there may be more."""
+    site_id, plan = crawl.site_id, crawl.plan
+    has_old_fetches = crawls.prune_history(connection, site_id, plan.history_retention)
+    return has_old_fetches or history.prune(connection, site_id, plan.changes_retention)
 
 
 def _resumes(last: CrawlRecord, stages: Collection[Stage]) -> bool:

@@ -4,17 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from lexicon_pipelines.base.stored_json import JsonFormat
 from lexicon_pipelines.store import crawls, leases, sites, statements
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.discovery import SitemapRecord
 from lexicon_pipelines.store.models import CrawlRow, SitemapRow, SiteRow
-from lexicon_pipelines.store.statements import SITE
+from lexicon_pipelines.store.statements import CRAWL, SITE
 from lexicon_pipelines.store.states import Role
 
 _STORED = select(SiteRow.coverage).where(SiteRow.id == SITE)
+_EARLIER = (
+    select(CrawlRow.id)
+    .where(CrawlRow.site_id == SITE, CrawlRow.id < CRAWL, CrawlRow.found > 0)
+    .where(CrawlRow.scope["found_in"].as_integer() == CrawlRow.id, crawls.IS_NO_SWEEP, crawls.IS_NO_AUDIT)
+    .order_by(CrawlRow.id.desc())
+    .limit(bindparam("most"))
+)
 
 
 @dataclass(frozen=True)
@@ -61,10 +68,7 @@ def save(connection: Connection, site_id: int, process_id: str, discoveries: Seq
 
 def earlier_discoveries(connection: Connection, crawl: CrawlRecord, limit: int) -> list[CrawlRecord]:
     """Return the last crawls before this one that finished a discovery of their own and found a page, oldest first."""
-    is_own = CrawlRow.scope["found_in"].as_integer() == CrawlRow.id
-    earlier = select(CrawlRow.id).where(CrawlRow.site_id == crawl.site_id, CrawlRow.id < crawl.id, CrawlRow.found > 0)
-    earlier = earlier.where(is_own, crawls.IS_NO_SWEEP, crawls.IS_NO_AUDIT)
-    ids = connection.scalars(earlier.order_by(CrawlRow.id.desc()).limit(limit)).all()
+    ids = connection.scalars(_EARLIER, {"site": crawl.site_id, "crawl": crawl.id, "most": limit}).all()
     return [crawls.get(connection, crawl_id) for crawl_id in reversed(ids)]
 
 

@@ -68,6 +68,11 @@ class CrawlProgress:
 _GET = select(CrawlRow).where(CrawlRow.id == CRAWL)
 _STATE = select(CrawlRow.scope, CrawlRow.phase, CrawlRow.outcome, CrawlRow.error).where(CrawlRow.id == CRAWL)
 _LATEST = select(CrawlRow).join(SiteRow).where(SiteRow.key == bindparam("key")).order_by(CrawlRow.id.desc()).limit(1)
+_NEWEST_OF_SITES = select(func.max(CrawlRow.id)).join(SiteRow).where(SiteRow.key.in_(MANY)).group_by(CrawlRow.site_id)
+_LATEST_OF_KEYS = select(SiteRow.key, CrawlRow).join(CrawlRow).where(CrawlRow.id.in_(_NEWEST_OF_SITES.correlate(None)))
+_PROGRESS = select(
+    CrawlRow.id, CrawlRow.phase, CrawlRow.outcome, CrawlRow.found, CrawlRow.planned, CrawlRow.settled
+).where(CrawlRow.id.in_(MANY))
 _OF_SITE = select(CrawlRow.id).where(CrawlRow.site_id == SITE)
 _DROP_BATCHES = delete(BatchRow).where(BatchRow.crawl_id.in_(_OF_SITE))
 _SUPERSEDE = update(CrawlRow).where(CrawlRow.site_id == SITE, CrawlRow.outcome.is_(None))
@@ -98,6 +103,10 @@ def refreshed(connection: Connection, crawl: CrawlRecord) -> CrawlRecord:
 def latest(connection: Connection, key: str) -> CrawlRecord | None:
     row = connection.execute(_LATEST, {"key": key}).first()
     return _record(row) if row else None
+
+
+def latest_of(connection: Connection, keys: Collection[str]) -> dict[str, CrawlRecord]:
+    return {row.key: _record(row) for row in connection.execute(_LATEST_OF_KEYS, {"many": list(keys)}).all()}
 
 
 def previous_failed(connection: Connection, crawl: CrawlRecord) -> bool:
@@ -132,26 +141,26 @@ def running(connection: Connection, except_sites: Collection[int], limit: int) -
 
 
 def progress_of(connection: Connection, crawl_ids: Collection[int]) -> dict[int, CrawlProgress]:
-    query = select(CrawlRow.id, CrawlRow.phase, CrawlRow.outcome, CrawlRow.found, CrawlRow.planned, CrawlRow.settled)
     return {
-        row.id: CrawlProgress(
-            Phase(row.phase), row.outcome and Outcome(row.outcome), row.found, row.planned, row.settled
-        )
-        for row in connection.execute(query.where(CrawlRow.id.in_(crawl_ids)))
+        crawl_id: CrawlProgress(Phase(phase), outcome and Outcome(outcome), *counts)
+        for crawl_id, phase, outcome, *counts in connection.execute(_PROGRESS, {"many": list(crawl_ids)}).all()
     }
 
 
 def start(connection: Connection, site_id: int, plan: Plan, after: CrawlRecord | None = None) -> CrawlRecord:
     """Replace the site's earlier crawls. With `after`, take over that crawl's discovery."""
-    started_at = now(connection)
     connection.execute(_DROP_BATCHES, {"site": site_id})
-    connection.execute(_SUPERSEDE, {"site": site_id, "outcome": Outcome.SUPERSEDED, "ended_at": started_at})
-    values: dict[str, Any] = {"phase": Phase.DISCOVERING}
-    if after and after.scope:
-        found = connection.scalar(select(CrawlRow.found).where(CrawlRow.id == after.id))
-        values = {"phase": Phase.DISCOVERED, "scope": SCOPE_FORMAT.dump(after.scope), "found": found}
-    values |= {"site_id": site_id, "plan": PLAN_FORMAT.dump(plan), "failed": 0}
-    return _record(connection.execute(_START, values | {"started_at": started_at}).one())
+    connection.execute(_SUPERSEDE, {"site": site_id, "outcome": Outcome.SUPERSEDED, "ended_at": now(connection)})
+    if not (after and after.scope):
+        return add(connection, site_id, plan)
+    found = connection.scalar(select(CrawlRow.found).where(CrawlRow.id == after.id))
+    return add(connection, site_id, plan, phase=Phase.DISCOVERED, scope=SCOPE_FORMAT.dump(after.scope), found=found)
+
+
+def add(connection: Connection, site_id: int, plan: Plan, **values: Any) -> CrawlRecord:
+    """Start a crawl of a site that has no unfinished one."""
+    row = {"site_id": site_id, "plan": PLAN_FORMAT.dump(plan), "started_at": now(connection), "failed": 0}
+    return _record(connection.execute(_START, row | {"phase": Phase.DISCOVERING} | values).one())
 
 
 def take_over(connection: Connection, crawl: CrawlRecord, plan: Plan) -> CrawlRecord:
@@ -188,8 +197,9 @@ def count(connection: Connection, crawl_id: int, increments: Mapping[str, int]) 
     statements.increase(connection, CrawlRow, crawl_id, increments)
 
 
-def end_fetching(connection: Connection, crawl_id: int) -> None:
-    connection.execute(_NOT_ENDED, {"crawl": crawl_id, "ended_at": now(connection)})
+def end_fetching(connection: Connection, crawl_id: int) -> bool:
+    """Return False if the crawl had ended already."""
+    return bool(connection.execute(_NOT_ENDED, {"crawl": crawl_id, "ended_at": now(connection)}).rowcount)
 
 
 def has_ended(connection: Connection, crawl_id: int) -> bool:

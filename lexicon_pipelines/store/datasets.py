@@ -28,7 +28,7 @@ from lexicon_pipelines.store.models import (
     SiteRow,
     TextRow,
 )
-from lexicon_pipelines.store.statements import SEGMENT, SITE
+from lexicon_pipelines.store.statements import MANY, SEGMENT, SITE
 
 Rows = Sequence[Sequence[Any]]
 
@@ -307,8 +307,7 @@ def replace_rows(connection: Connection, extracted: Mapping[int, Values]) -> Non
     for dataset in (each for each in DATASETS if each.is_extracted and each is not LINKS):
         table = dataset.model.__table__
         stored: dict[int, list[dict[str, Any]]] = {}
-        query = select(table).where(table.c.page_id.in_(extracted)).order_by(*table.primary_key)
-        for row in connection.execute(query).mappings():
+        for row in connection.execute(_rows_of_pages(dataset), {"many": list(extracted)}).mappings():
             stored.setdefault(row["page_id"], []).append(dict(row))
         new = {
             page: rows
@@ -318,6 +317,12 @@ def replace_rows(connection: Connection, extracted: Mapping[int, Values]) -> Non
         if outdated := new.keys() & stored.keys():
             connection.execute(delete(dataset.model).where(table.c.page_id.in_(outdated)))
         statements.insert_many(connection, dataset.model, [row for rows in new.values() for row in rows])
+
+
+@cache
+def _rows_of_pages(dataset: Dataset) -> Select[*tuple[Any, ...]]:
+    table = dataset.model.__table__
+    return select(table).where(table.c.page_id.in_(MANY)).order_by(*table.primary_key)
 
 
 def find_page(connection: Connection, url: str) -> tuple[Sequence[Any] | None, Sequence[Any] | None]:

@@ -17,6 +17,15 @@ _TAKE_IDS = (
     .values(last_change_id=SiteRow.last_change_id + bindparam("more"))
     .returning(SiteRow.last_change_id)
 )
+_OF_SITE = ChangeRow.site_id == SITE
+_OLDEST = (
+    select(ChangeRow.change_id, ChangeRow.changed_at)
+    .where(_OF_SITE)
+    .order_by(ChangeRow.change_id)
+    .limit(bindparam("most"))
+    .subquery()
+)
+_LAST_EXPIRED = select(func.max(_OLDEST.c.change_id)).where(_OLDEST.c.changed_at < bindparam("cutoff"))
 
 
 class NewChange(NamedTuple):
@@ -48,11 +57,9 @@ def prune(connection: Connection, site_id: int, retention: float | None, limit: 
     """
     if retention is None:
         return False
-    of_site = ChangeRow.site_id == site_id
-    oldest = select(ChangeRow.change_id, ChangeRow.changed_at).where(of_site).order_by(ChangeRow.change_id)
-    first, cutoff = oldest.limit(limit).subquery(), now(connection) - timedelta(seconds=retention)
-    last = connection.scalar(select(func.max(first.c.change_id)).where(first.c.changed_at < cutoff))
+    cutoff = now(connection) - timedelta(seconds=retention)
+    last = connection.scalar(_LAST_EXPIRED, {"site": site_id, "most": limit, "cutoff": cutoff})
     if last is None:
         return False
-    expired = delete(ChangeRow).where(of_site, ChangeRow.change_id <= last, watches.is_delivered(connection))
-    return connection.execute(expired).rowcount == limit
+    expired = delete(ChangeRow).where(_OF_SITE, ChangeRow.change_id <= last, watches.is_delivered(connection))
+    return connection.execute(expired, {"site": site_id}).rowcount == limit

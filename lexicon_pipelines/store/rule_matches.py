@@ -51,6 +51,10 @@ def has_field(name: str) -> ColumnElement[bool]:
     return func.replace(stored, orjson.dumps(name).decode() + ":", "") != stored
 
 
+def can_warn(plan: Plan) -> bool:
+    return bool(plan.extractors or plan.handed_extractors or _fields_with_rules(plan))
+
+
 def warnings(connection: Connection, crawl: CrawlRecord) -> list[str]:
     of_rules = [f"{warning}; try it with `lexicon extract URL`" for warning in _of_rules(connection, crawl)]
     return [*of_rules, *_of_extractors(connection, crawl)]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, bindparam, delete, select
 
 from lexicon_pipelines.store import statements
 from lexicon_pipelines.store.models import SignalRow
@@ -13,20 +13,18 @@ from lexicon_pipelines.store.statements import MANY, now
 T = TypeVar("T")
 Value = dict[str, Any]
 
+_GET = select(SignalRow.name, SignalRow.value).where(SignalRow.name.in_(MANY), SignalRow.expires_at > bindparam("now"))
 _LOCK = (
     select(SignalRow.name, SignalRow.value, SignalRow.expires_at)
     .where(SignalRow.name.in_(MANY))
     .order_by(SignalRow.name)
     .with_for_update()
 )
-_REMOVE = delete(SignalRow).where(SignalRow.name.in_(MANY))
+_REMOVE = delete(SignalRow).where(SignalRow.name == bindparam("signal"))
 
 
 def get(connection: Connection, names: Collection[str]) -> dict[str, Value]:
-    query = select(SignalRow.name, SignalRow.value).where(
-        SignalRow.name.in_(names), SignalRow.expires_at > now(connection)
-    )
-    return {row.name: row.value for row in connection.execute(query)}
+    return dict(connection.execute(_GET, {"many": list(names), "now": now(connection)}).all())
 
 
 def put(connection: Connection, values: Mapping[str, Value], lifetime: float) -> None:
@@ -39,7 +37,7 @@ def put(connection: Connection, values: Mapping[str, Value], lifetime: float) ->
 
 
 def remove(connection: Connection, name: str) -> None:
-    connection.execute(_REMOVE, {"many": [name]})
+    connection.execute(_REMOVE, {"signal": name})
 
 
 def remove_expired(connection: Connection) -> None:

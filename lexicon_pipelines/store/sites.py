@@ -28,10 +28,14 @@ def find(connection: Connection, key: str) -> int | None:
 
 
 def ensure(connection: Connection, key: str) -> int:
-    if (site_id := find(connection, key)) is not None:
-        return site_id
-    statements.add_missing(connection, SiteRow, {"key": key, "clock": now(connection)})
-    return connection.execute(_ID, {"key": key}).scalar_one()
+    return find(connection, key) or add(connection, key) or connection.execute(_ID, {"key": key}).scalar_one()
+
+
+def add(connection: Connection, key: str) -> int | None:
+    """Add a site and return its id, or None if it exists."""
+    if find(connection, key):  # on PostgreSQL, an insert that conflicts uses up an id
+        return None
+    return statements.add_if_missing(connection, SiteRow, {"key": key, "clock": now(connection)})
 
 
 def ids_by_key(connection: Connection) -> dict[str, int]:

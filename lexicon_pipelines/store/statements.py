@@ -21,6 +21,7 @@ from sqlalchemy import (
     update,
 )
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.sql.dml import ReturningInsert
 
 from lexicon_pipelines.store.models import Base, Message, UtcTime, storable
 
@@ -88,6 +89,11 @@ def add_missing(connection: Connection, model: type[Base], *rows: Row) -> None:
     connection.execute(_add_statement(connection.dialect.name, model), rows)
 
 
+def add_if_missing(connection: Connection, model: type[Base], row: Row) -> int | None:
+    """Insert a row and return its id, or None if it conflicts with another."""
+    return connection.scalar(_add_returning_id(connection.dialect.name, model), row)
+
+
 def change(connection: Connection, model: type[Base], row_id: object, values: Row) -> None:
     connection.execute(_update_statement(model, ()), {"row": row_id, **values})
 
@@ -107,6 +113,11 @@ def _put_statement(dialect: str, model: type[Base], updated: tuple[str, ...], by
 @cache
 def _add_statement(dialect: str, model: type[Base]) -> Insert:
     return _dialect_insert(dialect, model).on_conflict_do_nothing()
+
+
+@cache
+def _add_returning_id(dialect: str, model: type[Base]) -> ReturningInsert[int]:
+    return _add_statement(dialect, model).returning(model.__table__.c.id)
 
 
 @cache

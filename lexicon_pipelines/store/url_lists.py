@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, func, select
 
 from lexicon_pipelines.config.url_list import UrlList
 from lexicon_pipelines.store import sites, statements
-from lexicon_pipelines.store.models import CrawlRow, UrlListRow
+from lexicon_pipelines.store.models import CrawlRow, SiteRow, UrlListRow
 
 RETENTION = timedelta(days=30)
 IS_NO_LIST = func.coalesce(CrawlRow.plan[("options", "url_list")].as_string(), "") == ""
@@ -28,10 +28,10 @@ def load(connection: Connection, site_id: int, name: str) -> list[str] | None:
     return None if packed is None else zlib.decompress(packed).decode().split("\n")
 
 
-def has_other_discovery(connection: Connection, site_id: int) -> bool:
-    """Return whether a crawl without a list has ever found the site's pages."""
-    found = select(CrawlRow.id).where(CrawlRow.site_id == site_id, CrawlRow.scope.is_not(None), IS_NO_LIST)
-    return connection.scalar(found.limit(1)) is not None
+def with_other_discovery(connection: Connection, keys: Collection[str]) -> set[str]:
+    """Return those of the sites whose pages a crawl without a list has ever found."""
+    found = select(CrawlRow.id).where(CrawlRow.site_id == SiteRow.id, CrawlRow.scope.is_not(None), IS_NO_LIST)
+    return set(connection.scalars(select(SiteRow.key).where(SiteRow.key.in_(keys), found.exists())))
 
 
 def prune(connection: Connection, site_id: int, in_use: Collection[str]) -> None:
