@@ -56,10 +56,10 @@ def dequeue_on_submit() -> None:
     _replace(QueuedRunCoordinatorDaemon, "core_loop", loop)
 
 
-def fork_runs(preload: str) -> None:
-    """Have the code server fork each run from a process that has imported this module, and start that process."""
+def fork_runs(preload: list[str]) -> None:
+    """Have the code server fork each run from a process that has imported these modules, and start that process."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([preload])
+    context.set_forkserver_preload(preload)
     forkserver.ensure_running()
     _replace(server, "multiprocessing", SimpleNamespace(get_context=lambda _method: context))
 

@@ -17,6 +17,9 @@ from lexicon_pipelines.base.process import tune_gc
 
 STOP_TIMEOUT = 12
 
+# What a run imports before its first request.
+_PRELOADED = ["lexicon_pipelines.definitions", "lexicon_pipelines.jobs.runner", "upath.core"]
+
 
 def _interrupt_at_end_of_input(descriptor: int, program: str) -> None:
     os.read(descriptor, 1)
@@ -44,7 +47,7 @@ def _prepare_code_server() -> None:
     from lexicon_pipelines.defs.internals_processes import fork_runs
 
     if sys.platform == "linux":  # macOS's system libraries may crash in a forked process
-        fork_runs(preload="lexicon_pipelines.service.preload")
+        fork_runs(_PRELOADED)
 
 
 if __name__ in ("__main__", "__mp_main__"):  # the latter in each run's process, before it loads Dagster
