@@ -27,6 +27,9 @@ _LEAD = lazy_pattern(rf"(?:(?P<ago>{any_of(ages.AGO_BEFORE)}) )?(?:(?:{any_of(ag
 _BETWEEN = lazy_pattern(rf",? ?(?:(?:{any_of(ages.AND)}) )?(?=\d)")
 _AGO = lazy_pattern(rf"\.? ?(?:{any_of(ages.AGO_AFTER)}){_END}")
 _NAMED_DAY = lazy_pattern(rf"(?:{any_of(ages.DAYS_AGO)}){_END}")
+_WORD = lazy_pattern(r"[^\W\d]+")
+_AGE_WORDS = frozenset(_WORD.findall(phrase)[-1] for phrase in (*ages.AGO_BEFORE, *ages.DAYS_AGO))
+_AGE_ENDINGS = tuple(_WORD.findall(phrase)[-1] for phrase in ages.AGO_AFTER)  # as in "2hago"
 _MAX_PARTS = 3  # as in "1 week, 2 days ago"
 _MAX_MONTHS = 50 * 12
 _PUBLISHED = lazy_pattern(any_of(words.PUBLISHED))
@@ -52,6 +55,8 @@ _ANY_DAY = datetime(2020, 1, 1, tzinfo=UTC)
 def find_ages(text: str, now: datetime, language: str | None = None) -> Iterator[Mention]:
     """Yield the days that a short line names by their age, in order."""
     text = text.replace("İ", "i").lower()  # the one capital whose lower case is longer
+    if not _may_have_age(text):
+        return
     position = 0
     for start in map(re.Match.start, _START.finditer(text)):
         if start >= position and (mention := _counted(text, start, now) or _named(text, start, now, language or "")):
@@ -72,6 +77,14 @@ def without_ages(lines: Iterable[str]) -> dict[str, str]:
             rest = masked.get(line, line)
             masked[line] = f"{rest[: age.start]}\0{rest[age.end :]}"
     return masked
+
+
+def _may_have_age(text: str) -> bool:
+    """Rule out most lines by their words, since the patterns are slow to compile, and are tried at every word."""
+    said = _WORD.findall(text)
+    if not _AGE_WORDS.isdisjoint(said) or any(map(text.__contains__, ages.UNITS_AGO)):
+        return True
+    return any(word.endswith(_AGE_ENDINGS) or (not word.isascii() and max(word) >= _UNSPACED[0]) for word in said)
 
 
 def _named(text: str, start: int, now: datetime, language: str) -> Mention | None:

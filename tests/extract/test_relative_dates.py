@@ -38,6 +38,11 @@ def test_what_is_no_age(text):
     assert list(find_ages(text, NOW, "de")) == []
 
 
+@pytest.mark.parametrize("text", ["3dago", "(3 days ago)", "Mira・3 days ago", "投稿3 days ago", "x|il y a 3 jours"])
+def test_an_age_needs_no_spaces_around_its_words(text):
+    assert [mention.day for mention in find_ages(text, NOW)] == [date(2024, 3, 28)]
+
+
 def test_hier_is_yesterday_in_french():
     assert [mention.day for mention in find_ages("Hier", NOW, "fr-CA")] == [date(2024, 3, 30)]
 
