@@ -1,8 +1,8 @@
 """Word lists in the main European and Asian languages. Data only, in lower case."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
-from itertools import groupby
 
 
 def terms(text: str) -> frozenset[str]:
@@ -12,8 +12,7 @@ def terms(text: str) -> frozenset[str]:
 
 def any_of(words: Iterable[str]) -> str:
     """Return a regex for the longest of the words that matches. Grouping by first letter lets it fail early."""
-    ordered = sorted(words, key=lambda word: (word[0], -len(word), word))
-    return "|".join(
-        f"{re.escape(initial)}(?:{'|'.join(re.escape(word[1:]) for word in group)})"
-        for initial, group in groupby(ordered, key=lambda word: word[0])
-    )
+    endings = defaultdict[str, list[str]](list)
+    for word in sorted(sorted(words), key=len, reverse=True):
+        endings[word[0]].append(word[1:] if word.isalpha() else re.escape(word[1:]))
+    return "|".join(f"{re.escape(initial)}(?:{'|'.join(endings[initial])})" for initial in sorted(endings))
