@@ -115,8 +115,8 @@ def _names(bylines: Iterable[str], *, any_case: bool = False) -> list[str]:
 
 
 def _meta_credits(document: Document, tags: Iterable[str]) -> Iterator[Credit]:
-    for tag in tags:
-        if tag in document.meta_names and (found := list(document.meta(tag))):
+    for tag in filter(document.meta_names.__contains__, tags):
+        if found := list(document.meta(tag)):
             values = [_given_name_first(each.value, is_scholarly=tag in _SCHOLARLY_TAGS) for each in found]
             # After the site's own name comes its address or its motto.
             if not any(value.partition(",")[0] in document.site_names for value in values if "," in value):

@@ -86,7 +86,7 @@ def read_names(byline: str, *, any_case: bool = False) -> list[str]:
     byline = _names_only(byline)
     if byline[:1] >= _HAN[0] and _CHINESE_NAMES.fullmatch(byline):
         return best_names(byline.split())
-    if pair := _ARABIC_PAIR.fullmatch(byline):
+    if " و" in byline and (pair := _ARABIC_PAIR.fullmatch(byline)):
         byline = ", ".join(pair.groups())
     family, _, given = byline.partition(", ")
     if given.lower() in GIVEN_NAMES and " " not in family and family.lower() not in GIVEN_NAMES:

@@ -115,9 +115,11 @@ def read_moment(value: str, language: str | None = None) -> Moment | None:
     A time without a zone is taken as UTC. A time in an unknown or ambiguous zone is left out.
     """
     if _ISO.fullmatch(value) and value[19:20] != ":":  # on a page, a colon after the seconds ends the time
-        with suppress(ValueError):
+        try:
             stated = datetime.fromisoformat(value)
-            return Moment(stated.date(), stated.time().replace(microsecond=0, tzinfo=stated.tzinfo or UTC))
+            return Moment(stated.date(), time(stated.hour, stated.minute, stated.second, 0, stated.tzinfo or UTC))
+        except ValueError:
+            pass
     value = tidy(value[:_MAX_VALUE_CHARS])
     unix = _UNIX_TIME.fullmatch(value)
     if unix and value.isdigit() and int(unix[1]) in _PAGE_UNIX_TIMES:

@@ -83,18 +83,23 @@ def find_published(story: Story) -> Dated | None:
 def find_modified(story: Story) -> Found[datetime] | None:
     """Return the time of the last change that the page declares, in UTC. A day alone is its midnight."""
     document = story.document
-    declared = chain(
-        _from_json_ld(document.linked_data.values("dateModified", document.linked_data.articles)),
-        document.meta(*_MODIFICATION_TAGS),
-        _from_json_ld(document.linked_data.values("dateModified", document.linked_data.pages)),
-        document.meta(*_OTHER_MODIFICATION_TAGS),
-    )
-    found = _first_plausible(_read(document, declared))
+    found = _first_plausible(_read(document, _declared_modifications(document)))
     return Found(found.value.instant or datetime.combine(found.value.day, time(), UTC), found.source) if found else None
 
 
+def _declared_modifications(document: Document) -> Iterator[Found[str]]:
+    data = document.linked_data
+    for entities, tags in ((data.articles, _MODIFICATION_TAGS), (data.pages, _OTHER_MODIFICATION_TAGS)):
+        if entities:
+            yield from _from_json_ld(data.values("dateModified", entities))
+        yield from document.meta(*tags)
+
+
 def _first_plausible(candidates: Iterable[Dated]) -> Dated | None:
-    return next((found for found in candidates if is_plausible(found.value.day)), None)
+    for found in candidates:
+        if is_plausible(found.value.day):
+            return found
+    return None
 
 
 def is_plausible(day: date) -> bool:
@@ -281,17 +286,20 @@ def _in_text(story: Story) -> Iterator[Dated]:
         mention = next(find_days(line, story.document.language), None) if len(line) < _MAX_DATELINE_CHARS else None
         if mention is None or mention.day.year < _FIRST_WEB_YEAR:
             continue
+        label = tidy(before.replace("\0", " "))[-2 * _LABEL_CHARS :].lower()
+        is_publication = _is_publication(YEAR.split(label)[-1])
+        is_alone = is_publication is None and len(line) - (mention.end - mention.start) < _LABEL_CHARS // 2
+        if not is_publication and (not is_alone or _is_in_prose(line[: mention.start])):
+            continue
         code = code_runs(story.whole) if code is None else code
         if code and text[text.rfind("\0", 0, year.start()) + 1 :].partition("\0")[0] in code:
             continue
-        label = tidy(before.replace("\0", " "))[-2 * _LABEL_CHARS :].lower()
-        is_publication = _is_publication(YEAR.split(label)[-1])
-        if is_publication is not None:
-            if is_publication and not story.whole.is_boilerplate_text(run):
-                yield Found(Moment(mention.day), "dateline")
-        elif len(line) - (mention.end - mention.start) < _LABEL_CHARS // 2 and not _is_in_prose(line[: mention.start]):
+        if is_alone:
             alone.setdefault(mention.day, run)
-    days = [day for day, run in islice(alone.items(), _MAX_CANDIDATES) if not story.whole.is_boilerplate_text(run)]
+        elif not story.whole.is_boilerplate_text(run):
+            yield Found(Moment(mention.day), "dateline")
+    own = (day for day, run in islice(alone.items(), _MAX_CANDIDATES) if not story.whole.is_boilerplate_text(run))
+    days = list(islice(own, 2))
     if len(days) == 1:  # several make a list or a calendar
         yield Found(Moment(days[0]), "lone date")
 
