@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from lexicon_pipelines.base import urls
@@ -38,8 +39,7 @@ class SitemapType(StrEnum):
     ATOM = "atom"
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     """An entry is a page that a sitemap or a feed lists."""
 
     url: str

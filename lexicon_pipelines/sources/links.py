@@ -69,7 +69,8 @@ class LinkSource(SitemapSource):
         """Store the start pages and return their URLs. As with a feed's pages, no sitemap can show them to be gone."""
         starts = self._start_urls(pages)
         entries = [Entry(url, alternate=True) for url in starts if self._filters.accepts(url, None)]
-        await self._database.awrite(discovery.save_entries, self._crawl, self._engine.heartbeat.id, entries, None, True)
+        found = discovery.found_pages(entries, sitemap=None, is_feed=True)
+        await self._database.awrite(discovery.save_pages, self._crawl, self._engine.heartbeat.id, found)
         return starts
 
     def _start_urls(self, pages: list[Target]) -> list[str]:

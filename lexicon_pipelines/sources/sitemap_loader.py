@@ -21,6 +21,7 @@ from lexicon_pipelines.net.secrets import secrets_of
 from lexicon_pipelines.runtime.engine import Engine
 from lexicon_pipelines.sitemaps import Child, Entry, SitemapReader, SitemapType
 from lexicon_pipelines.sources.baseline import Baseline
+from lexicon_pipelines.sources.discovery_writer import DiscoveryWriter
 from lexicon_pipelines.sources.filters import Filters, is_in_sections
 from lexicon_pipelines.store import discovery
 from lexicon_pipelines.store.crawls import CrawlRecord
@@ -83,6 +84,7 @@ class SitemapLoader:
         self._fetcher = fetcher
         self._on_foreign_host = on_foreign_host
         self._filters = Filters(crawl.plan)
+        self._writer = DiscoveryWriter(engine, crawl)
         self._seen: set[str] = set()
         self._read_types: dict[str, str | None] = {}  # the type of each file read, by its final URL
 
@@ -91,7 +93,13 @@ class SitemapLoader:
         return [candidate.record for candidate in self.tried]
 
     async def follow(self, candidates: Sequence[Candidate]) -> None:
-        """Load sitemaps and their children. Downloads overlap, but files are read in order to keep row order stable."""
+        """Load sitemaps and their children."""
+        with closing(self._writer):
+            await self._load(candidates)
+            await self._writer.flush()
+
+    async def _load(self, candidates: Sequence[Candidate]) -> None:
+        """Downloads overlap, but files are read in order to keep row order stable."""
         waiting = deque(await self._register(candidates))
         downloads: deque[tuple[Candidate, asyncio.Task[Download | _Failure]]] = deque()
         async with task_group() as group:
@@ -227,19 +235,19 @@ class SitemapLoader:
         if wanted := [entry for entry in wanted if not entry.alternate or self._is_own(entry.url)]:
             record = candidate.record
             is_feed = record.sitemap_type in FEEDS
-            database, process_id = self._engine.database, self._engine.heartbeat.id
+            database = self._engine.database
             if any(may_have_session_id(entry.url) for entry in wanted):
                 [stable] = await database.aread(row_urls, self._crawl.site_id, [[entry.url for entry in wanted]])
-                wanted = [replace(entry, url=url) for entry, url in zip(wanted, stable, strict=True)]
+                wanted = [entry._replace(url=url) for entry, url in zip(wanted, stable, strict=True)]
             is_new = self.baseline.for_sitemap(candidate.lineage, self.known_sitemaps) if self.baseline else None
-            await database.awrite(discovery.save_entries, self._crawl, process_id, wanted, record.url, is_feed, is_new)
+            await self._writer.save_pages(discovery.found_pages(wanted, record.url, is_feed, is_new))
 
     def _is_own(self, url: str) -> bool:
         hosts = self._fetcher.hosts
         return url.startswith(f"{hosts.origin}/") or hosts.owns(urls.split(url))
 
     async def _save(self, *records: SitemapRecord) -> None:
-        await self._engine.database.awrite(discovery.save_sitemaps, self._crawl, records)
+        await self._writer.save_sitemaps(records)
 
 
 def _next_chunk(items: Iterator[Entry | Child]) -> tuple[list[Entry | Child], SitemapError | None]:

@@ -1,4 +1,4 @@
-"""The one place where a page's row is compared, stamped with `changed_at` and written, with its history."""
+"""The one place where a stored page's row is compared, stamped with `changed_at` and written, with its history."""
 
 import hashlib
 from collections import defaultdict
@@ -40,7 +40,7 @@ _PRODUCTS = select(ProductRow).where(ProductRow.page_id.in_(MANY)).order_by(Prod
 class PageUpdate(NamedTuple):
     """Holds new values for one page."""
 
-    before: Any  # the stored row, with `id`, `segment` and each compared column of `values`; None for a new page
+    before: Any  # the stored row, with `id`, `segment` and each compared column of `values`
     values: dict[str, Any]
     shows_in_files: bool = True  # or only the crawl's bookkeeping differs, unless a change is found
     extracted: Values | None = None  # has the text and the products, which are in other tables
@@ -60,28 +60,23 @@ def record_change(
 ) -> list[dict[str, Change]]:
     """Write the updates, and return for each the columns that have changed. `moment` is from `sites.tick`.
 
-    A page that is new or has a change gets `moment` as its `changed_at`. The segments whose files are out of date get
+    A page that has a change gets `moment` as its `changed_at`. The segments whose files are out of date get
     it as their version. With a `comparison`, the history gets its rows: the stored rows must then be from `COMPARED`,
     and their texts and products not yet replaced.
     """
-    changes, inserts, segments = [], [], set()
+    changes, segments = [], set()
     by_columns: defaultdict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
     for before, values, shows_in_files, _ in updates:
-        changed = {} if before is None else _compare(before, values)
+        changed = _compare(before, values)
         changes.append(changed)
-        if before is None or changed:
+        if changed:
             values["changed_at"] = moment
-        if before is None:
-            inserts.append(values)
-            segments.add(values["segment"])
-        else:
-            values["id"] = before.id
-            by_columns[tuple(values)].append(values)
-            if changed or shows_in_files:
-                segments.add(before.segment)
+        values["id"] = before.id
+        by_columns[tuple(values)].append(values)
+        if changed or shows_in_files:
+            segments.add(before.segment)
     for rows in by_columns.values():
         statements.update_many(connection, PageRow, rows)
-    statements.insert_many(connection, PageRow, inserts)
     sites.touch_segments(connection, site_id, segments, moment)
     if comparison:
         history.add(connection, site_id, _history_rows(connection, updates, changes, comparison), moment)

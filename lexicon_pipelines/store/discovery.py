@@ -4,7 +4,9 @@ import hashlib
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from itertools import pairwise
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
@@ -21,8 +23,12 @@ from lexicon_pipelines.store.states import DiscoveryMethod, PageStatus, Phase, R
 SEGMENT_ROWS = 10_000
 
 _REPORTS_PER_TRANSACTION = 5000
+_SAMPLE_SIZE = 40
+_PAGES_TO_ANALYSE = 5000  # and again each time that the site has doubled
+_ANALYSE = f"ANALYZE (SKIP_LOCKED) {PageRow.__tablename__} (site_id, segment, url_hash)"
 _NEVER = datetime.min.replace(tzinfo=UTC)
 _SITEMAP_COLUMNS = ("lastmod", "changefreq", "priority", "sitemap_url")
+_sitemap_values = attrgetter(*_SITEMAP_COLUMNS)
 _KNOWN = (
     select(
         PageRow.id,
@@ -82,6 +88,20 @@ class SitemapRecord:
     size_bytes: int | None = None
 
 
+class FoundPage(NamedTuple):
+    """Holds an entry, with where it was found."""
+
+    url_hash: bytes
+    url: str
+    lastmod: datetime | None
+    changefreq: str | None
+    priority: float | None
+    alternate: bool
+    sitemap_url: str | None
+    is_in_feed: bool
+    is_new: bool | None
+
+
 def url_hash(url: str) -> bytes:
     return hashlib.blake2b(urls.identity(url).encode(), digest_size=16).digest()
 
@@ -107,44 +127,49 @@ def abandon_unread_sitemaps(connection: Connection, crawl: CrawlRecord, cause: s
     connection.execute(abandoned.values(status=SitemapStatus.ERROR, error=f"not read: {cause}"))
 
 
-def save_entries(
-    connection: Connection,
-    crawl: CrawlRecord,
-    process_id: str,
-    entries: Sequence[Entry],
-    sitemap: str | None,
-    is_feed: bool,
-    is_new: Callable[[Entry], bool] | None = None,
-) -> None:
-    """Add a pending row for each unknown URL, and update the sitemap columns of the others.
-
-    `is_new` tells a page that the site has added from one of the baseline.
-    """
-    moment = sites.tick(connection, crawl.site_id)
-    leases.require(connection, crawl.site_id, Role.PLANNER, process_id)
+def found_pages(
+    entries: Iterable[Entry], sitemap: str | None, is_feed: bool, is_new: Callable[[Entry], bool] | None = None
+) -> list[FoundPage]:
+    """Return the best entry for each URL. `is_new` tells a page that the site has added from one of the baseline."""
     best: dict[bytes, Entry] = {}
     for entry in entries:
         digest = url_hash(entry.url)
         if digest not in best or _rank(entry) > _rank(best[digest]):
             best[digest] = entry
-    known = connection.execute(_KNOWN, {"site": crawl.site_id, "many": list(best)}).all()
+    return [FoundPage(key, *entry, sitemap, is_feed, is_new(entry) if is_new else None) for key, entry in best.items()]
 
-    _adopt(connection, crawl, known, lambda digest: bool(is_new and is_new(best[digest])), moment)
+
+def are_adjacent(connection: Connection, crawl: CrawlRecord, pages: Sequence[FoundPage]) -> bool:
+    """Return whether, going by a sample, these pages have rows, and those were added one after another."""
+    sample = pages[len(pages) // 2 :][:_SAMPLE_SIZE]
+    ids = sorted(row.id for row in _known(connection, crawl, [page.url_hash for page in sample]))
+    return 2 * sum(second - first == 1 for first, second in pairwise(ids)) >= len(sample) - 1
+
+
+def save_pages(connection: Connection, crawl: CrawlRecord, process_id: str, found: Iterable[FoundPage]) -> None:
+    """Add a pending row for each unknown URL, and update the sitemap columns of the others. No URL may come twice."""
+    moment = sites.tick(connection, crawl.site_id)
+    leases.require(connection, crawl.site_id, Role.PLANNER, process_id)
+    pages = {page.url_hash: page for page in found}
+    known = _known(connection, crawl, list(pages))
+    _adopt(connection, crawl, known, lambda digest: bool(pages[digest].is_new), moment)
 
     unchanged_ids, updates = [], []
     for row in known:
-        if values := _changed_values(row, best.pop(row.url_hash), sitemap, is_feed, crawl.id):
+        if values := _changed_values(row, pages.pop(row.url_hash), crawl.id):
             updates.append(PageUpdate(row, values | {"seen_in": crawl.id}))
         elif row.seen_in != crawl.id:
             unchanged_ids.append(row.id)
     if unchanged_ids:
         connection.execute(_UPDATE_BY_IDS, {"many": unchanged_ids, "seen_in": crawl.id})
-    new = [{"url": entry.url, "url_hash": digest, **_values_of(entry, sitemap)} for digest, entry in best.items()]
-    if is_new:
-        new = [row | {"is_new": is_new(entry)} for row, entry in zip(new, best.values(), strict=True)]
-    updates += _new_pages(connection, crawl, new, moment, only_in_feeds=is_feed)
-    _record(connection, crawl, updates, moment)
-    crawls.count(connection, crawl.id, {"found": len(best) + sum(row.seen_in != crawl.id for row in known)})
+    if updates:
+        _record(connection, crawl, updates, moment)
+    if pages:
+        new = dict(zip(FoundPage._fields, zip(*pages.values(), strict=True), strict=True))
+        new["only_in_feeds"] = new.pop("is_in_feed")
+        del new["alternate"]
+        _add_pages(connection, crawl, new, moment)
+    crawls.count(connection, crawl.id, {"found": len(pages) + sum(row.seen_in != crawl.id for row in known)})
 
 
 def save_links(
@@ -172,7 +197,7 @@ def _save_linked(
 ) -> tuple[dict[bytes, int], int]:
     """Also return how many of the pages no sitemap has counted."""
     of_these = (PageRow.site_id == crawl.site_id, PageRow.url_hash.in_(urls_by_hash))
-    known = connection.execute(_KNOWN, {"site": crawl.site_id, "many": list(urls_by_hash)}).all()
+    known = _known(connection, crawl, list(urls_by_hash))
     linked = {"only_in_feeds": True, "only_in_links": True}
     _adopt(connection, crawl, known, added.__contains__, moment)
     # An audit brings a page back only where the site's own crawl would.
@@ -181,12 +206,10 @@ def _save_linked(
     if crawl.plan.steps:  # an earlier step may have scraped them in another way
         connection.execute(update(PageRow).where(*of_these, PageRow.settled_in == crawl.id).values(settled_in=None))
     stored = {row.url_hash for row in known}
-    new = [
-        {"url": url, "url_hash": digest, "is_new": digest in added}
-        for digest, url in urls_by_hash.items()
-        if digest not in stored
-    ]
-    _record(connection, crawl, updates + _new_pages(connection, crawl, new, moment, **linked), moment)
+    _record(connection, crawl, updates, moment)
+    if new := {digest: url for digest, url in urls_by_hash.items() if digest not in stored}:
+        columns = {"url_hash": list(new), "url": list(new.values()), "is_new": [digest in added for digest in new]}
+        _add_pages(connection, crawl, columns, moment, **linked)
     found = len(new) + sum(bool(crawl.plan.steps) or row.only_in_links or not row.listed for row in known)
     return dict(connection.execute(select(PageRow.url_hash, PageRow.id).where(*of_these)).all()), found
 
@@ -196,7 +219,7 @@ def save_named(connection: Connection, crawl: CrawlRecord, process_id: str, name
     moment = sites.tick(connection, crawl.site_id)
     leases.require(connection, crawl.site_id, Role.PLANNER, process_id)
     by_hash = {url_hash(url): url for url in named}
-    for row in connection.execute(_KNOWN, {"site": crawl.site_id, "many": list(by_hash)}).all():
+    for row in _known(connection, crawl, list(by_hash)):
         if row.seen_in == crawl.id:
             del by_hash[row.url_hash]
     page_ids, _ = _save_linked(connection, crawl, by_hash, (), moment)
@@ -235,6 +258,10 @@ def finish_discovery(connection: Connection, crawl: CrawlRecord, process_id: str
     crawls.advance(connection, crawl.id, Phase.DISCOVERED, scope=crawls.SCOPE_FORMAT.dump(scope))
 
 
+def _known(connection: Connection, crawl: CrawlRecord, hashes: list[bytes]) -> Sequence[Any]:
+    return connection.execute(_KNOWN, {"site": crawl.site_id, "many": hashes}).all()
+
+
 def _adopt(
     connection: Connection, crawl: CrawlRecord, found: Iterable[Any], is_new: Callable[[bytes], bool], moment: datetime
 ) -> None:
@@ -252,9 +279,9 @@ def _adopt(
 
 
 def _record(connection: Connection, crawl: CrawlRecord, updates: list[PageUpdate], moment: datetime) -> None:
-    relisted = {update.before.id: update.values for update in updates if update.before and not update.before.listed}
+    relisted = {update.before.id: update.values for update in updates if not update.before.listed}
     if relisted:  # only these need all that the history compares
-        updates = [update for update in updates if not update.before or update.before.listed]
+        updates = [update for update in updates if update.before.listed]
         rows = connection.execute(_COMPARED_BY_ID.order_by(PageRow.id), {"many": list(relisted)})
         returned = [PageUpdate(row, relisted[row.id] | {"unlisted_in": None}) for row in rows]
         record_change(connection, crawl.site_id, returned, moment, Comparison())
@@ -263,44 +290,41 @@ def _record(connection: Connection, crawl: CrawlRecord, updates: list[PageUpdate
     duplicates.queue_checks(connection, [*relisted, *unlisted])
 
 
-def _new_pages(
-    connection: Connection, crawl: CrawlRecord, rows: list[dict[str, Any]], moment: datetime, **shared: Any
-) -> list[PageUpdate]:
-    """Complete the rows of new pages, and assign each to the segment in which it will stay."""
-    if not rows:
-        return []
-    first = connection.execute(_ADD_TO_PAGE_COUNT, {"site": crawl.site_id, "more": len(rows)}).scalar_one() - len(rows)
+def _add_pages(
+    connection: Connection, crawl: CrawlRecord, columns: Mapping[str, Sequence[Any]], moment: datetime, **shared: Any
+) -> None:
+    """Add pending rows, each in the segment in which it will stay. They are given by column, which is quickest."""
+    count, is_audit = len(columns["url"]), crawl.plan.options.audit
+    total = connection.execute(_ADD_TO_PAGE_COUNT, {"site": crawl.site_id, "more": count}).scalar_one()
+    segments = [number // SEGMENT_ROWS for number in range(total - count, total)]
+    own = {**columns, "segment": segments, "only_in_audits": [is_audit and not is_new for is_new in columns["is_new"]]}
     shared |= {"site_id": crawl.site_id, "status": PageStatus.PENDING.value, "listed": True, "seen_in": crawl.id}
-    for number, row in enumerate(rows, first):
-        row.update(shared, segment=number // SEGMENT_ROWS, first_seen_at=moment)
-        row["only_in_audits"] = crawl.plan.options.audit and not row.get("is_new")
-    return [PageUpdate(None, row) for row in rows]
+    statements.insert_columns(connection, PageRow, own, shared | {"first_seen_at": moment, "changed_at": moment})
+    sites.touch_segments(connection, crawl.site_id, segments, moment)
+    # Without statistics that know of a large site, PostgreSQL may read all of it to find a few URLs.
+    has_doubled = (total // _PAGES_TO_ANALYSE).bit_length() > ((total - count) // _PAGES_TO_ANALYSE).bit_length()
+    if has_doubled and connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(_ANALYSE)
 
 
-def _changed_values(row: Any, entry: Entry, sitemap: str | None, is_feed: bool, crawl_id: int) -> dict[str, Any]:
+def _changed_values(row: Any, page: FoundPage, crawl_id: int) -> dict[str, Any]:
     """Return the row's new values, if any. Of several entries the same one wins, in whatever order they are read."""
-    stored = {name: getattr(row, name) for name in _SITEMAP_COLUMNS}
-    if entry.alternate:
+    if page.alternate:
         replaces = False
-    elif is_feed and not row.only_in_feeds:
-        replaces = (entry.lastmod or _NEVER) > (row.lastmod or _NEVER)
+    elif page.is_in_feed and not row.only_in_feeds:
+        replaces = (page.lastmod or _NEVER) > (row.lastmod or _NEVER)
+    elif row.seen_in == crawl_id:
+        replaces = (*_rank(page), page.sitemap_url or "") > (*_rank(row), row.sitemap_url or "")
     else:
-        replaces = row.seen_in != crawl_id or (*_rank(entry), sitemap or "") > (*_rank(row), row.sitemap_url or "")
-    values = _values_of(entry, sitemap) if replaces else stored
-    only_in_feeds = row.only_in_feeds and is_feed
+        replaces = True
+    stored = _sitemap_values(row)
+    values = _sitemap_values(page) if replaces else stored
+    only_in_feeds = row.only_in_feeds and page.is_in_feed
     if values == stored and row.listed and only_in_feeds == row.only_in_feeds and not row.only_in_links:
         return {}
-    return values | {"listed": True, "only_in_feeds": only_in_feeds, "only_in_links": False}
+    listed = {"listed": True, "only_in_feeds": only_in_feeds, "only_in_links": False}
+    return dict(zip(_SITEMAP_COLUMNS, values, strict=True)) | listed
 
 
 def _rank(entry: Any) -> tuple[datetime, float, str]:
     return entry.lastmod or _NEVER, -1 if entry.priority is None else entry.priority, entry.changefreq or ""
-
-
-def _values_of(entry: Entry, sitemap: str | None) -> dict[str, Any]:
-    return {
-        "lastmod": entry.lastmod,
-        "changefreq": entry.changefreq,
-        "priority": entry.priority,
-        "sitemap_url": sitemap,
-    }

@@ -1,9 +1,10 @@
 """Provides SQL for any table: what differs between the databases, cached statements, bulk writes and paging."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 import orjson
@@ -23,12 +24,14 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql.dml import ReturningInsert
 
+from lexicon_pipelines.base.sorting import batched
 from lexicon_pipelines.store.models import Base, Message, UtcTime, storable
 
 T = TypeVar("T")
 Row = Mapping[str, Any]
 Rows = Sequence[Row]
 
+_ROWS_IN_A_STATEMENT = 250
 _CLOCK = select(func.clock_timestamp(type_=UtcTime))
 
 # An UPDATE would take a parameter that has a column's name for that column's new value.
@@ -142,6 +145,22 @@ def insert_many(connection: Connection, model: type[Base], rows: Rows) -> None:
         _execute_json(connection, sql, model, rows)
 
 
+def insert_columns(connection: Connection, model: type[Base], own: Mapping[str, Sequence[Any]], shared: Row) -> None:
+    """Insert many short rows, given by column, which all have the values in `shared`."""
+    if connection.dialect.name != "sqlite":
+        rows = [dict(zip(own, row, strict=True), **shared) for row in zip(*own.values(), strict=True)]
+        insert_many(connection, model, rows)
+        return
+    # For such rows, binding values and running the statement cost more than storing them.
+    constants = [value for name in shared for value in _converted(connection, model, name, [shared[name]])]
+    by_row = zip(*(_converted(connection, model, name, values) for name, values in own.items()), strict=True)
+    columns, placeholders = ", ".join(f'"{name}"' for name in (*shared, *own)), f"({', '.join('?' * len(own))})"
+    start = f"INSERT INTO {model.__tablename__} ({columns}) SELECT {'?, ' * len(shared)}* FROM"
+    for part in batched(by_row, _ROWS_IN_A_STATEMENT):
+        sql = f"{start} (VALUES {', '.join([placeholders] * len(part))})"
+        connection.exec_driver_sql(sql, (*constants, *chain.from_iterable(part)))
+
+
 def update_many(connection: Connection, model: type[Base], rows: Rows) -> None:
     """Update rows by their `id`, in bulk as `insert_many` does."""
     table, names = model.__tablename__, tuple(name for name in rows[0] if name != "id")
@@ -170,11 +189,13 @@ def _execute_json(connection: Connection, sql: str, model: type[Base], rows: Row
 
 
 def _execute_many(connection: Connection, sql: str, model: type[Base], rows: Rows, names: tuple[str, ...]) -> None:
-    columns = []
-    for name in names:
-        values, convert = [row[name] for row in rows], _converter(connection.dialect, model, name)
-        columns.append(map(convert, values) if convert else values)
+    columns = [_converted(connection, model, name, [row[name] for row in rows]) for name in names]
     connection.exec_driver_sql(sql, list(zip(*columns, strict=True)))
+
+
+def _converted(connection: Connection, model: type[Base], name: str, values: Iterable[Any]) -> Iterable[Any]:
+    convert = _converter(connection.dialect, model, name)
+    return map(convert, values) if convert else values
 
 
 @lru_cache(maxsize=256)

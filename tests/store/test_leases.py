@@ -34,7 +34,7 @@ def crawl(database, tmp_path):
         database.write(leases.heartbeat, process, 600)
     assert database.write(leases.acquire, crawl.site_id, Role.PLANNER, "first")
     entries = [Entry(f"https://example.com/{number}") for number in range(1, 21)]
-    database.write(discovery.save_entries, crawl, "first", entries, SITEMAP, False)
+    database.write(discovery.save_pages, crawl, "first", discovery.found_pages(entries, SITEMAP, False))
     database.write(batches.add, crawl, "first", [("default", [first, first + 1]) for first in range(1, 21, 2)])
     return crawl
 
@@ -166,7 +166,7 @@ def test_a_role_has_one_holder_until_its_heartbeat_expires(database, crawl):
 def test_a_late_planner_changes_neither_pages_nor_batches(database, crawl):
     expire_heartbeat(database, "first")
     for change, *arguments in [
-        (discovery.save_entries, [Entry("https://example.com/late")], SITEMAP, False),
+        (discovery.save_pages, discovery.found_pages([Entry("https://example.com/late")], SITEMAP, False)),
         (discovery.unlist_unseen, 0),
         (batches.begin_planning,),
         (batches.add, [("default", [1])]),

@@ -55,7 +55,8 @@ class StoredSite:
         crawl = crawls.start(connection, self.id, plan, after=None)
         leases.heartbeat(connection, process, 600)
         leases.add(connection, self.id, Role.PLANNER, process)
-        discovery.save_entries(connection, crawl, process, [Entry(url) for url in urls], self.url("sitemap.xml"), False)
+        found = discovery.found_pages(map(Entry, urls), self.url("sitemap.xml"), False)
+        discovery.save_pages(connection, crawl, process, found)
         known = {
             page.url: page.id
             for number in sites.segment_versions(connection, self.id)
