@@ -174,7 +174,8 @@ class SegmentWriter:
 
         @lru_cache(maxsize=1)  # most comparisons end at the first part, which is then written without a second read
         def table_of(dataset: Dataset, part: datasets.Part) -> pa.Table:
-            return to_table(self.database.read(datasets.rows_of_part, part, dataset), dataset.schema)
+            rows, names = self.database.read(datasets.filled_columns, part, dataset)
+            return to_table(rows, dataset.schema, names)
 
         def is_unchanged() -> bool:
             return version == self.database.read(sites.segment_version, self.site_id, number)

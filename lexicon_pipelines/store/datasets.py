@@ -8,7 +8,7 @@ from itertools import repeat
 from typing import Any, cast
 
 import pyarrow as pa
-from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, case, delete, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, case, delete, exists, func, select
 
 from lexicon_pipelines.base.limits import MEGABYTE
 from lexicon_pipelines.extract import link_table
@@ -29,6 +29,7 @@ from lexicon_pipelines.store.models import (
     TextRow,
 )
 from lexicon_pipelines.store.statements import MANY, SEGMENT, SITE
+from lexicon_pipelines.store.states import PageStatus
 
 Rows = Sequence[Sequence[Any]]
 
@@ -235,6 +236,12 @@ LINKS = Dataset(
 FINDINGS = Dataset("findings", audits.FINDINGS_SCHEMA, FindingsRow)
 DATASETS = [PAGES, SITEMAPS, CHUNKS, PRODUCTS, CHANGES, LINKS, FINDINGS]
 MARKDOWN_PAGES = replace(PAGES, where=(PageRow.markdown_digest.is_not(None), ~IS_GONE))  # for the Markdown export
+_PENDING_COLUMNS = (
+    *("url", "status", "lastmod", "changefreq", "priority", "sitemap_url", "listed"),
+    *("first_seen_at", "changed_at"),
+)
+_PENDING_PAGES = replace(PAGES, schema=pa.schema(map(PAGES.schema.field, _PENDING_COLUMNS)))
+_HAS_RESULTS = select(exists().where(*_IN_SEGMENT, PageRow.status != PageStatus.PENDING))
 
 
 @dataclass(frozen=True)
@@ -266,6 +273,15 @@ def rows_of_part(connection: Connection, part: Part, dataset: Dataset) -> Rows:
     if dataset is LINKS:
         return [link for url, packed in rows for link in zip(repeat(url), *link_table.unpack(packed))]
     return rows
+
+
+def filled_columns(connection: Connection, part: Part, dataset: Dataset) -> tuple[Rows, list[str]]:
+    """Return the part's rows, and the names of their columns. Those that can only be null may be left out."""
+    # A large site may have millions of pending pages. For a small one, looking would cost more than it saves.
+    in_segment = {"site": part.site_id, "of_segment": part.segment}
+    if dataset is PAGES and part.segment > 0 and not connection.scalar(_HAS_RESULTS, in_segment):
+        dataset = _PENDING_PAGES
+    return rows_of_part(connection, part, dataset), dataset.schema.names
 
 
 def rows_of_findings(findings: pa.Table) -> Iterator[Rows]:
@@ -341,10 +357,13 @@ def find_page(connection: Connection, url: str) -> tuple[Sequence[Any] | None, S
     return page[1:], original[1:] if original else None
 
 
-def to_table(rows: Rows, schema: pa.Schema) -> pa.Table:
+def to_table(rows: Rows, schema: pa.Schema, names: Sequence[str] = ()) -> pa.Table:
+    """Given the `names` of the rows' columns, the schema's other columns are null."""
     if not rows:
         return schema.empty_table()
-    columns = zip(*rows, strict=True)
-    return pa.table(
-        [pa.array(values, field.type) for values, field in zip(columns, schema, strict=True)], schema=schema
-    )
+    given = dict(zip(names or schema.names, zip(*rows, strict=True), strict=True))
+    arrays = [
+        pa.array(given[field.name], field.type) if field.name in given else pa.nulls(len(rows), field.type)
+        for field in schema
+    ]
+    return pa.table(arrays, schema=schema)

@@ -50,7 +50,8 @@ _BROKEN_SITEMAPS = (
     .limit(_TOP_COUNT)
 )
 _BATCHES = select(BatchRow.worker_type, func.count()).where(BatchRow.crawl_id == CRAWL).group_by(BatchRow.worker_type)
-_STATUSES = select(PageRow.status, func.count()).where(PageRow.site_id == SITE).group_by(PageRow.status)
+# With GROUP BY, SQLite would sort all of the site's rows in memory.
+_STATUSES = select(*(func.count().filter(PageRow.status == each) for each in PageStatus)).where(PageRow.site_id == SITE)
 _REQUESTED = select(func.count()).where(PageRow.site_id == SITE, PageRow.requested_in == CRAWL)
 _PAGE_TOTAL = select(SiteRow.page_count).where(SiteRow.id == SITE)
 _COVERAGE = select(func.count(), *(func.count(getattr(PageRow, name)) for name in COVERED_FIELDS)).where(
@@ -203,8 +204,8 @@ def report(connection: Connection, crawl_id: int) -> Report:
 
 
 def status_counts(connection: Connection, site_id: int, *covered: ColumnElement[bool]) -> dict[str, int]:
-    counted = _mapping(connection, _STATUSES.where(*covered), {"site": site_id})
-    return {status.value: counted.get(status, 0) for status in PageStatus}
+    counts = connection.execute(_STATUSES.where(*covered), {"site": site_id}).one()
+    return {status.value: count for status, count in zip(PageStatus, counts, strict=True)}
 
 
 def page_total(connection: Connection, site_id: int) -> int:
