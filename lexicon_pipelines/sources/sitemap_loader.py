@@ -117,9 +117,7 @@ class SitemapLoader:
             if candidate.record.url not in self._seen:
                 self._seen.add(candidate.record.url)
                 new.append(candidate)
-        certain = [*finished, *(candidate.record for candidate in new if not candidate.is_guess)]
-        for first in range(0, len(certain), _ENTRIES_PER_TRANSACTION):
-            await self._save(*certain[first : first + _ENTRIES_PER_TRANSACTION])
+        await self._writer.save_sitemaps([*finished, *(each.record for each in new if not each.is_guess)])
         return new
 
     async def _download(self, candidate: Candidate) -> Download | _Failure:
@@ -179,7 +177,7 @@ class SitemapLoader:
             record.sitemap_type, record.size_bytes = reader.sitemap_type, reader.size_bytes
             if not is_done and record.status is SitemapStatus.PENDING:  # not worth a write for a short file
                 record.status = SitemapStatus.PROCESSING
-                await self._save(record)
+                await self._writer.save_sitemaps([record])
             entries = []
             for item in chunk:
                 if isinstance(item, Child):
@@ -245,9 +243,6 @@ class SitemapLoader:
     def _is_own(self, url: str) -> bool:
         hosts = self._fetcher.hosts
         return url.startswith(f"{hosts.origin}/") or hosts.owns(urls.split(url))
-
-    async def _save(self, *records: SitemapRecord) -> None:
-        await self._writer.save_sitemaps(records)
 
 
 def _next_chunk(items: Iterator[Entry | Child]) -> tuple[list[Entry | Child], SitemapError | None]:
