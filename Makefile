@@ -3,10 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 K8S_TOOLS ?= .k8s-tools
 INSTALL ?= $(BIN)/pip install --disable-pip-version-check
+RACE ?= race
 WHEEL_PLATFORMS ?= aarch64-apple-darwin x86_64-apple-darwin aarch64-manylinux_2_28 x86_64-manylinux_2_28
 WHEEL_PYTHONS ?= 3.11 3.12 3.13
 
-.PHONY: demo check test test-k8s lint servers k8s-tools constraints check-wheels check-lowest
+.PHONY: demo check test test-k8s lint race servers k8s-tools constraints check-wheels check-lowest
 
 demo: $(VENV)/.installed
 	$(BIN)/lexicon demo
@@ -33,12 +34,17 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# RACE is race, race-content, race-many-sites or race-rate-limited. ARGS='--pages 2000' makes it shorter.
+race: $(VENV)/.installed
+	$(INSTALL) --quiet --constraint constraints.txt --editable '.[benchmarks]'
+	$(BIN)/python -m benchmarks $(RACE) $(ARGS)
+
 servers:
 	@sh tests/support/install_servers.sh
 
 # Needs uv. Add ARGS=--upgrade to move every pin to its newest release.
 constraints:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-annotate --no-header --quiet --output-file constraints.txt $(ARGS)
 	$(MAKE) check-wheels
 

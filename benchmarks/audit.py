@@ -1,4 +1,4 @@
-"""What an audit's checks and report cost. `python -m benchmarks.audit PAGES` measures a site of another size."""
+"""What an audit's checks and report cost. `python -m benchmarks audit PAGES` measures a site of another size."""
 
 import multiprocessing
 import random
@@ -152,10 +152,6 @@ def in_new_process(function, *arguments):
 
 def main(pages=100_000):
     with tempfile.TemporaryDirectory() as home:
-        crawl = in_new_process(store_site, Path(home), pages)
+        crawl = in_new_process(store_site, Path(home), int(pages))
         for name in ("first audit", "second audit"):
             in_new_process(measure, name, Path(home), crawl)
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.cpu_use crawl ...` is `lexicon crawl ...`, and then says where its CPU time went."""
+"""`python -m benchmarks cpu-use crawl ...` is `lexicon crawl ...`, and then says where its CPU time went."""
 
 import atexit
 import resource
@@ -39,7 +39,8 @@ def report(seconds_by_thread):
     print("CPU:", ", ".join(f"{work} {used:.1f} s" for work, used in seconds.most_common()), file=sys.stderr)
 
 
-if __name__ == "__main__":
+def main(*arguments):
+    sys.argv[:] = ["lexicon", *arguments]
     samples = {}
     threading.Thread(target=sample, args=(samples,), daemon=True).start()
     atexit.register(report, samples)

@@ -1,7 +1,10 @@
 """Whole runs of `lexicon crawl`, start-up and output included."""
 
+import json
+import os
 import resource
 import sqlite3
+import subprocess
 import tempfile
 import time
 from contextlib import closing, contextmanager, suppress
@@ -10,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import cpu_use, ui
+from benchmarks import ui
 from benchmarks.made_up_site import server_stats, serving
 from tests.support.installation import Installation
 from tests.support.servers import Postgres
@@ -26,7 +29,11 @@ class Run:
     seconds: float
     cpu_seconds: float
     megabytes: float  # the peak of all processes' proportional set sizes together
-    summary: dict
+    stdout: str
+
+    @property
+    def summary(self):
+        return json.loads(self.stdout)
 
     def __str__(self):
         return f"{self.seconds:.1f} s, {self.megabytes:.0f} MB"
@@ -36,7 +43,8 @@ class Run:
 def installed(rate_limit=NO_RATE_LIMIT, database_url=None, **config):
     with tempfile.TemporaryDirectory() as folder, closing(Installation(Path(folder))) as lexicon:
         lexicon.configure({"rate_limit": rate_limit}, **config)
-        lexicon.variables["LEXICON_DATABASE_URL"] = database_url or ""
+        lexicon.variables = {name: "" for name in os.environ if name.startswith("LEXICON_")}  # not the user's own
+        lexicon.variables |= {"LEXICON_DATABASE_URL": database_url or "", "no_proxy": "*", "NO_PROXY": "*"}
         yield lexicon
 
 
@@ -45,15 +53,25 @@ def cpu_of_children():
     return used.ru_utime + used.ru_stime
 
 
-def crawl(lexicon, origins, *options):
+def measure(lexicon, *arguments, program="lexicon"):
     started, cpu_before, peak = time.monotonic(), cpu_of_children(), 0
-    command = lexicon.start("crawl", *origins, *options, "--json")
+    command = lexicon.start(*arguments, program=program)
     while command.is_running:
         with suppress(psutil.Error):
             process = psutil.Process(command.process.pid)
-            peak = max(peak, sum(each.memory_full_info().pss for each in (process, *process.children(recursive=True))))
-        time.sleep(0.2)
-    return Run(time.monotonic() - started, cpu_of_children() - cpu_before, peak / 2**20, command.wait().json)
+            peak = max(peak, sum(map(memory_of, (process, *process.children(recursive=True)))))
+        with suppress(subprocess.TimeoutExpired):
+            command.process.wait(0.2)
+    return Run(time.monotonic() - started, cpu_of_children() - cpu_before, peak / 2**20, command.wait().stdout)
+
+
+def memory_of(process):
+    """Only Linux divides shared memory among the processes that use it."""
+    return process.memory_full_info().pss if psutil.LINUX else process.memory_info().rss
+
+
+def crawl(lexicon, origins, *options):
+    return measure(lexicon, "crawl", *origins, *options, "--json")
 
 
 def crawl_all(lexicon, origins, pages):
@@ -92,17 +110,19 @@ def many_sites():
 def profile():
     with serving(pages=20_000) as origins, installed() as lexicon:
         checkout = str(Path(__file__).parents[1])
-        command = lexicon.run("-m", cpu_use.__name__, "crawl", *origins, program="python", PYTHONPATH=checkout)
+        command = lexicon.run("-m", "benchmarks", "cpu-use", "crawl", *origins, program="python", PYTHONPATH=checkout)
         print(f"20,000 pages, {command.stderr.splitlines()[-1]}")
 
 
-def large_site():
+def large_site(urls=10_000_000):
+    """Compare a site of this many URLs with one of a tenth as many. Ten million take about 4 GB of disk."""
     runs = []
-    for pages in (100_000, 1_000_000):
+    for pages in (int(urls) // 10, int(urls)):
         with serving(pages=pages) as origins, installed() as lexicon:
             runs.append(run := crawl(lexicon, origins, "--max-pages", 100))
         assert (run.summary["pages"]["done"], run.summary["pages"]["pending"]) == (100, pages - 100)
-    print(f"100,000 URLs: {runs[0]}; 1,000,000: {runs[1]}, {runs[1].seconds / runs[0].seconds:.1f} times as long")
+        print(f"{pages:,} URLs: {run}, {run.cpu_seconds:.1f} s of CPU")
+    print(f"ten times the URLs take {runs[1].seconds / runs[0].seconds:.1f} times as long")
 
 
 def refresh():

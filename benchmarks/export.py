@@ -1,4 +1,4 @@
-"""The CPU time and peak memory of `lexicon export`, as a site grows: `python -m benchmarks.export`."""
+"""The CPU time and peak memory of `lexicon export`, as a site grows: `python -m benchmarks export`."""
 
 import os
 import subprocess
@@ -64,7 +64,3 @@ def main():
                 assert process.returncode == 0
                 seconds, megabytes = used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
                 print(f"{size:,} pages, {options}: {seconds:.1f} s of CPU, {megabytes:.0f} MB", flush=True)
-
-
-if __name__ == "__main__":
-    main()

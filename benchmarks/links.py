@@ -1,8 +1,7 @@
-"""`python -m benchmarks.links FOLDER` measures what `links` adds to the extraction of the gzipped pages in a folder."""
+"""`python -m benchmarks links FOLDER` measures what `links` adds to the extraction of the gzipped pages in a folder."""
 
 import gzip
 import statistics
-import sys
 import time
 from pathlib import Path
 
@@ -27,6 +26,7 @@ def milliseconds(body, url, *, links):
 
 def main(folder):
     """`labels.jsonl` in the folder has each page's `file` and `url`. Pages take turns, so the cores' drift cancels."""
+    folder = Path(folder)
     listed = map(orjson.loads, (folder / "labels.jsonl").read_bytes().splitlines())
     pages = [(gzip.decompress((folder / each["file"]).read_bytes()), each["url"]) for each in listed]
     tune_gc()
@@ -40,7 +40,3 @@ def main(folder):
     for name, times in (("extraction without links", without), ("links", added)):
         by_page = list(map(statistics.mean, times))
         print(f"{name}: median {statistics.median(by_page):.2f} ms a page, mean {statistics.mean(by_page):.2f} ms")
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))

@@ -4,38 +4,18 @@ import asyncio
 import gzip
 import json
 import multiprocessing
-import random
 import resource
 import time
 from collections import Counter, defaultdict
 from contextlib import contextmanager
+from functools import partial
 
 import httpx
 import uvloop
 
+from benchmarks.made_up_pages import PAGE_COUNT, Article
+
 URLS_IN_A_SITEMAP = 50_000
-
-
-def article(number):
-    """Return a page of about 100 kB, most of it menus and scripts, as on a news site."""
-    generator = random.Random(number)
-    vocabulary = ["".join(generator.choices("etaoinshrdlu", k=generator.randint(2, 9))) for _ in range(2000)]
-
-    def words(count):
-        return " ".join(generator.choices(vocabulary, k=count))
-
-    def menu():
-        return "".join(f'<li class="entry"><a href="/{words(1)}">{words(3)}</a></li>' for _ in range(250))
-
-    title = words(7).capitalize()
-    data = {"@type": "NewsArticle", "headline": title, "author": "Jane Doe", "datePublished": "2024-05-01T12:00:00Z"}
-    return (
-        f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{title} | Made up</title>'
-        f'<meta name="description" content="{words(20)}"><script type="application/ld+json">{json.dumps(data)}</script>'
-        f"<script>const state = '{words(7000)}'</script></head><body><nav><ul>{menu()}</ul></nav>"
-        f"<main><article><h1>{title}</h1>{''.join(f'<p>{words(70)}</p>' for _ in range(25))}</article></main>"
-        f"<footer><ul>{menu()}</ul></footer></body></html>"
-    )
 
 
 def reply(text, content_type="text/html; charset=utf-8"):
@@ -47,8 +27,9 @@ def reply(text, content_type="text/html; charset=utf-8"):
 class Server:
     def __init__(self, pages, delay):
         self.pages, self.delay = pages, delay
-        self.articles = [reply(article(number)) for number in range(20)]
+        self.articles = [reply(Article(number).html()) for number in range(PAGE_COUNT)]
         self.hits, self.arrivals = Counter(), defaultdict(list)
+        self.cpu_before = time.process_time()
 
     def respond(self, origin, path):
         if path.startswith("/p/"):
@@ -73,6 +54,7 @@ class Server:
         figures["fastest_rate"] = max(
             ((len(each) - 2) / (each[-1] - each[0]) for each in self.arrivals.values() if len(each) > 2), default=0
         )
+        figures["cpu_seconds"], self.cpu_before = time.process_time() - self.cpu_before, time.process_time()
         self.hits.clear()
         self.arrivals.clear()
         return figures
@@ -100,17 +82,18 @@ class Connection(asyncio.Protocol):
 def serve(pipe, sites, pages, delay):
     async def listen():
         server, loop = Server(pages, delay), asyncio.get_running_loop()
-        listeners = [await loop.create_server(lambda: Connection(server), "127.0.0.1", 0) for _ in range(sites)]
+        listeners = [await loop.create_server(partial(Connection, server), "127.0.0.1", 0) for _ in range(sites)]
         pipe.send([f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}" for listener in listeners])
         await asyncio.Event().wait()
 
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 10_000),) * 2)
     uvloop.run(listen())
 
 
 @contextmanager
 def serving(*, sites=1, pages, delay=0):
     """Yield the sites' origins. Each site has this many pages."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)  # the server and the crawlers inherit it
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_000)), hard))
     ours, theirs = multiprocessing.Pipe()
     process = multiprocessing.get_context("spawn").Process(target=serve, args=(theirs, sites, pages, delay))
     process.start()

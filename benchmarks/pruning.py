@@ -1,4 +1,4 @@
-"""Prunes a generated history of Dagster's: `python -m benchmarks.pruning RUNS PARTITIONS`.
+"""Prunes a generated history of Dagster's: `python -m benchmarks pruning RUNS PARTITIONS`.
 
 It fills the installation that the environment names, so give it an empty LEXICON_HOME and database.
 """
@@ -54,7 +54,7 @@ def timed(name, work):
 
 
 def main(runs, partitions):
-    environment = Environment.read()
+    runs, partitions, environment = int(runs), int(partitions), Environment.read()
     settings = Settings(run_retention=30 * DAY)
     with open_instance(environment) as instance, Database.open(environment) as database:
         config = environment.home / "pruning.yaml"
@@ -69,7 +69,3 @@ def main(runs, partitions):
         timed("the second night", lambda: history.prune(instance, database, settings))
         timed("in a crawl, with nothing due", lambda: history.prune_briefly(instance, str(config), 1))
         print(f"{instance.get_runs_count():,} runs are left")
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))

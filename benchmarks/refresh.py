@@ -1,4 +1,4 @@
-"""Simulates daily crawls of pages that change at different rates. Run it with `python -m benchmarks.refresh`.
+"""Simulates daily crawls of pages that change at different rates. It is the benchmark `adaptive-refresh`.
 
 The crawler's own code picks the pages. The site, the clock and the database are simulated.
 """
@@ -113,7 +113,3 @@ def main() -> None:
             print(f"| {site} | {share:.0%} | {oldest:,.0f} | {ratios} | {wait} days |")
     for policy in ("lastmod", "adaptive"):
         print(f"A frozen lastmod and no budget, {policy}:", simulate(next(iter(SITES)), policy, PAGES, 0, dated=True))
-
-
-if __name__ == "__main__":
-    main()
