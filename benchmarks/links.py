@@ -7,6 +7,7 @@ from pathlib import Path
 
 import orjson
 
+from lexicon_pipelines.base.interleaving import complete
 from lexicon_pipelines.base.process import tune_gc
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.crawling.rules import PageRules
@@ -20,7 +21,7 @@ def milliseconds(body, url, *, links):
     hosts = SiteHosts("/".join(url.split("/")[:3]))
     options = PageRules(SiteSettings(links=links), {}, hosts=hosts).for_page(url).options
     started = time.thread_time()
-    extract_response(body, url, {}, options, url)
+    complete(extract_response(body, url, {}, options, url))
     return 1000 * (time.thread_time() - started)
 
 

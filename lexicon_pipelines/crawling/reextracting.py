@@ -259,7 +259,7 @@ class _RawPageExtractor:
         if raw.suffix == ".pdf" and not self._plan.settings.pdf:
             values: Values | ErrorPage = vars(Metadata())
         else:
-            task = Task(extract_response, body, (url, raw.headers, rules.options, page.url))
+            task = Task[Values | ErrorPage](extract_response, body, (url, raw.headers, rules.options, page.url))
             values = await (self._pdf_pool if raw.suffix == ".pdf" else self._pool).extract(task, isolated=True)
         if isinstance(values, ErrorPage):
             raise ExtractionError(values.cause)

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Generic, NamedTuple, TypeVar
 
 from lexicon_pipelines.extract.linked_data import LinkedData
-from lexicon_pipelines.extract.markup import Tag, decoded, scan_markup
+from lexicon_pipelines.extract.markup import Tag, decoded
 from lexicon_pipelines.extract.page import Page
 from lexicon_pipelines.extract.text import MAX_VALUE_CHARS, from_html, letters, plain, unaccented
 
@@ -45,7 +45,7 @@ class Document:
     """Holds a page's meta tags and JSON-LD, and the rest of its markup, which is not parsed yet."""
 
     def __init__(self, page: Page) -> None:
-        markup, url = scan_markup(page.utf8), page.url
+        markup, url = page.markup, page.url
         self.date_header = page.headers.get("date")  # a saved page has none
         self.url = url
         self.body = markup.body

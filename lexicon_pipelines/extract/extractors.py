@@ -1,23 +1,25 @@
 """The list of extractors, which every command uses. Extraction processes import this, so it has to stay light."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from lexicon_pipelines.base.compression import try_fast_gunzip
 from lexicon_pipelines.base.errors import PdfError
+from lexicon_pipelines.base.interleaving import Resumable, complete
 from lexicon_pipelines.base.limits import LARGE_PAGE_BYTES
 from lexicon_pipelines.extract.error_pages import ErrorPage, find_error_page
 from lexicon_pipelines.extract.link_table import find_links, pack
 from lexicon_pipelines.extract.links import links_to_follow
-from lexicon_pipelines.extract.metadata import DECLARED_COLUMNS, find_metadata
-from lexicon_pipelines.extract.page import ExtractOptions, Page, Values
+from lexicon_pipelines.extract.metadata import DECLARED_COLUMNS, find_metadata_in_turns
+from lexicon_pipelines.extract.page import ExtractFunction, ExtractOptions, Page, Values
 
 if TYPE_CHECKING:
     from lexicon_pipelines.config.settings import SiteSettings
 
 _MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<")
+_MAX_INTERLEAVED_BYTES = 512 * 1024
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Extractor:
     """
 
     name: str
-    extract: Callable[[Page], Values]
+    extract: ExtractFunction
     version: int = 1  # raise it to have every page fetched and extracted again
     columns: tuple[str, ...] = ()  # of `pages`, beyond those that every release has
     enabled_by: "Callable[[SiteSettings], object] | None" = None  # with None, it is always on
@@ -39,9 +41,9 @@ class Extractor:
     in_audits: bool = False  # an audit runs it, whatever the settings
 
 
-def _metadata(page: Page) -> Values:
+def _metadata(page: Page) -> Resumable[Values]:
     if not page.is_pdf:
-        return vars(find_metadata(page))
+        return vars((yield from find_metadata_in_turns(page)))
     from lexicon_pipelines.extract.pdf import find_pdf_metadata, read_start, read_whole  # most crawls read no PDF
 
     return vars(find_pdf_metadata(page, page.cached(read_whole if _text in page.options.extractors else read_start)))
@@ -118,31 +120,46 @@ def run_extractors(body: bytes, url: str, headers: Mapping[str, str], options: E
 
     The body is HTML, JSON or a PDF. A PDF that cannot be read raises `PdfError`.
     """
-    return _values_of(Page(body, url, headers, options))
+    return complete(_values_of(Page(body, url, headers, options)))
 
 
 def extract_response(
     body: bytes, url: str, headers: Mapping[str, str], options: ExtractOptions, requested_url: str
-) -> Values | ErrorPage:
+) -> Resumable[Values | ErrorPage]:
     """Run the extractors, unless the body is not the page that was requested, or is a PDF that cannot be read."""
-    page = Page(body, url, headers, options, requested_url)
-    try:
-        return (None if options.is_json or page.is_pdf else find_error_page(page, requested_url)) or _values_of(page)
-    except PdfError as error:
-        return ErrorPage(error.kind, str(error))
-
-
-def _values_of(page: Page) -> Values:
-    values: Values = {"fields": {}}
-    for extract in page.options.extractors:
-        found = extract(page)
-        values |= found | {"fields": values["fields"] | found.get("fields", {})}
-    return values
+    extraction = _values_or_error(Page(body, url, headers, options, requested_url), requested_url)
+    # Pages that take turns are all in memory at once, which is too much for large ones and for the trees of rules.
+    if len(body) > _MAX_INTERLEAVED_BYTES or options.rules:
+        return complete(extraction)
+    return (yield from extraction)
 
 
 def extract_gzipped_response(
     body: bytes, url: str, headers: Mapping[str, str], options: ExtractOptions, requested_url: str
-) -> Values | ErrorPage | None:
+) -> Resumable[Values | ErrorPage | None]:
     """Return None unless the body unpacks to ordinary HTML. The caller then looks at it more closely."""
     html = try_fast_gunzip(body, LARGE_PAGE_BYTES)
-    return extract_response(html, url, headers, options, requested_url) if html and _MARKUP.match(html) else None
+    if not (html and _MARKUP.match(html)):
+        return None
+    return (yield from extract_response(html, url, headers, options, requested_url))
+
+
+def _values_or_error(page: Page, requested_url: str) -> Resumable[Values | ErrorPage]:
+    yield
+    if not (page.options.is_json or page.is_pdf) and (error_page := find_error_page(page, requested_url)):
+        return error_page
+    yield
+    try:
+        return (yield from _values_of(page))
+    except PdfError as error:
+        return ErrorPage(error.kind, str(error))
+
+
+def _values_of(page: Page) -> Resumable[Values]:
+    values: Values = {"fields": {}}
+    for extract in page.options.extractors:
+        found = extract(page)
+        if isinstance(found, Generator):
+            found = yield from found
+        values |= found | {"fields": values["fields"] | found.get("fields", {})}
+    return values

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from lexicon_pipelines.base.interleaving import Resumable, complete
 from lexicon_pipelines.base.session_ids import without_session_id
 from lexicon_pipelines.extract import declared
 from lexicon_pipelines.extract.author import find_author
@@ -74,15 +75,22 @@ def extract_metadata(html: bytes | str, url: str) -> Metadata:
 
 
 def find_metadata(page: Page) -> Metadata:
+    return complete(find_metadata_in_turns(page))
+
+
+def find_metadata_in_turns(page: Page) -> Resumable[Metadata]:
     """Take each field from the first rule that matches, or else from the built-in extraction."""
     if page.options.is_json:
         return _json_metadata(page)
     document = Document(page)
     found = _apply_rules(page, document)
+    yield
     story = Story(document)
+    yield
     for name, find in _FINDERS.items():
         if name not in found and (built_in := find(story)):
             found[name] = built_in
+        yield
 
     sources = {name: each.source for name, each in found.items()}
     values = {name: each.value for name, each in found.items() if name in _FINDERS}
@@ -94,6 +102,7 @@ def find_metadata(page: Page) -> Metadata:
         if built_in := find(story):
             values[name] = built_in.value
             sources.setdefault(name, built_in.source)
+        yield
     if document.html_title:
         sources.setdefault("html_title", "title tag")
     if noindex := _forbids_indexing(document):

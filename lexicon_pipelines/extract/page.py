@@ -11,9 +11,10 @@ import orjson
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.charsets import SOURCE_CHARSET, encoding_of, to_utf8
 from lexicon_pipelines.base.errors import LexiconError, UrlError
+from lexicon_pipelines.base.interleaving import Resumable
 from lexicon_pipelines.base.limits import DEFAULT_CHUNK_CHARS
 from lexicon_pipelines.base.selectors import RuleType, to_jmespath, to_xpath
-from lexicon_pipelines.extract.markup import find_tags, limit_attributes
+from lexicon_pipelines.extract.markup import Markup, find_tags, limit_attributes, scan_markup
 from lexicon_pipelines.extract.visible_text import is_element
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from parsel import Selector, SelectorList
 
 Values = dict[str, Any]  # what extractors return, by the name of a column or a table
+ExtractFunction = Callable[["Page"], Values | Resumable[Values]]
 _T = TypeVar("_T")
 
 MAX_MATCHES = 50_000  # as many as a sitemap may list
@@ -75,7 +77,7 @@ class ContentOptions:
 class ExtractOptions:
     """Says what is to be extracted from one page."""
 
-    extractors: tuple[Callable[["Page"], Values], ...] = ()
+    extractors: tuple[ExtractFunction, ...] = ()
     rules: tuple[Rule, ...] = ()  # in order of precedence
     documents: tuple[str, ...] = ()  # selectors of links to files that are to be saved
     is_json: bool = False  # the page is an API's response, so its selectors are JMESPath
@@ -148,6 +150,10 @@ class Page:
     @cached_property
     def html(self) -> str:
         return self.utf8.decode("utf-8", "replace")
+
+    @cached_property
+    def markup(self) -> Markup:
+        return scan_markup(self.utf8)
 
     @cached_property
     def selector(self) -> "Selector":

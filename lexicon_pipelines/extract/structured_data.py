@@ -10,7 +10,6 @@ from turbohtml import Element
 
 from lexicon_pipelines.extract.elements import attribute
 from lexicon_pipelines.extract.linked_data import Entity, load_whole
-from lexicon_pipelines.extract.markup import scan_markup
 from lexicon_pipelines.extract.page import Page
 from lexicon_pipelines.extract.text import tidy
 
@@ -77,7 +76,7 @@ class _Copier:
 def json_ld_items(page: Page) -> list[Entity]:
     """Return the top-level items of each block and of each graph."""
     items: list[Entity] = []
-    pending = [load_whole(block) for block in reversed(scan_markup(page.utf8).json_ld)]
+    pending = [load_whole(block) for block in reversed(page.markup.json_ld)]
     while pending and len(items) < _MAX_ITEMS:
         value = pending.pop()
         if isinstance(value, list):

@@ -17,6 +17,7 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from lexicon_pipelines.base.errors import LexiconError
+from lexicon_pipelines.base.interleaving import complete
 from lexicon_pipelines.base.limits import LARGE_PAGE_BYTES, MEGABYTE
 from lexicon_pipelines.runtime import extraction_process
 from lexicon_pipelines.runtime.extraction_process import FRAME_HEADER, Task, frame, run_task
@@ -113,7 +114,7 @@ class ExtractionPool:
 
     def _run_inline(self, task: Task[T]) -> T | str:
         started = time.thread_time()
-        result = run_task(task)
+        result = complete(run_task(task))
         if (second := time.monotonic() // 1) != self._second:
             self._second, self._busy = second, 0
         self._busy += min(time.thread_time() - started, _BUSY_SECONDS / 10)  # one slow import is no trend

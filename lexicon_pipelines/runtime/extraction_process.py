@@ -5,10 +5,11 @@ import signal
 import socket
 import struct
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import Generic, NamedTuple, TypeVar
 
 from lexicon_pipelines.base.errors import LexiconError
+from lexicon_pipelines.base.interleaving import Resumable, interleave
 from lexicon_pipelines.base.process import tune_gc
 
 FRAME_HEADER = struct.Struct("!I")
@@ -17,17 +18,21 @@ T = TypeVar("T")
 
 
 class Task(NamedTuple, Generic[T]):
-    """Holds a module-level function, which can be pickled, and what to call it with."""
+    """Holds a module-level function, which can be pickled, and what to call it with.
 
-    function: Callable[..., T]
+    If it is a generator, it takes turns with the other tasks of its group.
+    """
+
+    function: Callable[..., Resumable[T]] | Callable[..., T]
     body: bytes
     arguments: tuple[object, ...]
 
 
-def run_task(task: Task[T]) -> T | str:
+def run_task(task: Task[T]) -> Resumable[T | str]:
     """Return the task's result, or an error message. A bug in an extractor must fail only the page that hits it."""
     try:
-        return task.function(task.body, *task.arguments)
+        result = task.function(task.body, *task.arguments)
+        return (yield from result) if isinstance(result, Generator) else result
     except LexiconError as error:
         return str(error)
     except Exception as error:
@@ -43,7 +48,7 @@ def serve(connection: socket.socket) -> None:
     with connection, connection.makefile("rb") as incoming:
         while header := incoming.read(FRAME_HEADER.size):
             tasks = pickle.loads(incoming.read(*FRAME_HEADER.unpack(header)))
-            connection.sendall(frame([run_task(Task(*task)) for task in tasks]))
+            connection.sendall(frame(interleave(run_task(Task(*task)) for task in tasks)))
 
 
 if __name__ == "__main__":

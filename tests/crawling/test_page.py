@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from lexicon_pipelines.extract import extractors
-from lexicon_pipelines.extract.metadata import Metadata
+from lexicon_pipelines.crawling import rules
+from lexicon_pipelines.extract.extractors import EXTRACTORS, Extractor
 from tests.support.crawler import on_sqlite
 from tests.support.in_process import crawl
 from tests.support.site import Reply, page
@@ -75,7 +75,8 @@ def test_large_gzipped_pages_are_read_as_small_ones_are(crawler, site):
 @on_sqlite
 def test_extractors_get_the_time_of_a_response_without_a_date(crawler, site, monkeypatch):
     monkeypatch.setattr(BaseHTTPRequestHandler, "send_response", BaseHTTPRequestHandler.send_response_only)
-    monkeypatch.setattr(extractors, "find_metadata", lambda page: Metadata(title=page.headers["date"]))
+    dated = Extractor("dated", lambda page: {"title": page.headers["date"]})
+    monkeypatch.setattr(rules, "EXTRACTORS", [*EXTRACTORS, dated])
     site.fill(1)
     crawler.crawl(site)
     assert datetime.now(UTC) - parsedate_to_datetime(crawler.rows(site)["/p/0"]["title"]) < timedelta(minutes=5)

@@ -1,11 +1,12 @@
 import pytest
 from lxml import etree
 
+from lexicon_pipelines.base.interleaving import interleave
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.crawling import rules
 from lexicon_pipelines.crawling.rules import PageRules
 from lexicon_pipelines.extract import page
-from lexicon_pipelines.extract.extractors import EXTRACTORS, Extractor, run_extractors
+from lexicon_pipelines.extract.extractors import EXTRACTORS, Extractor, extract_response, run_extractors
 from tests.support.articles import paragraphs
 
 URL = "https://hive.test/honey"
@@ -43,6 +44,38 @@ def test_all_extractors_share_one_decoding_and_one_tree(monkeypatch):
 def test_a_page_without_rules_text_or_links_gets_no_tree(monkeypatch):
     monkeypatch.setattr(page.Page, "selector", property(lambda _: pytest.fail("the page was parsed")))
     assert run_extractors(PAGE.encode(), URL, {}, rule_set().options)["title"] == "Honey"
+
+
+def test_all_extractors_share_one_scan(monkeypatch):
+    scanned, scan = [], page.scan_markup
+    monkeypatch.setattr(page, "scan_markup", lambda html: scanned.append(html) or scan(html))
+    run_extractors(PAGE.encode(), URL, {}, rule_set(products=True, structured_data=True).options)
+    assert scanned == [PAGE.encode()]
+
+
+@pytest.mark.parametrize(
+    ("padding", "settings", "order"),
+    [
+        (0, {}, ["Second", "Honey"]),
+        (600_000, {}, ["Honey", "Second"]),
+        (0, {"metadata": {"n": "b"}}, ["Honey", "Second"]),
+    ],
+    ids=["small", "large", "with rules"],
+)
+def test_a_page_that_needs_much_memory_ends_before_the_next_begins(padding, settings, order):
+    ended = []
+
+    def first():
+        body = PAGE.encode() + b" " * padding
+        values = yield from extract_response(body, URL, {}, rule_set(**settings).options, URL)
+        ended.append(values["title"])
+
+    def second():
+        ended.append("Second")
+        yield
+
+    interleave([first(), second()])
+    assert ended == order
 
 
 def test_the_fields_of_several_extractors_are_merged_and_a_later_value_wins(monkeypatch):

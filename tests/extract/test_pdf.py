@@ -5,6 +5,7 @@ from markdown_it import MarkdownIt
 
 from lexicon_pipelines import LexiconError
 from lexicon_pipelines.base import limits
+from lexicon_pipelines.base.interleaving import complete
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.crawling.rules import PageRules
 from lexicon_pipelines.extract import pdf as product
@@ -17,7 +18,7 @@ PROSE = lines("The harvest was good, and the barns are full.")
 
 def extract(body, headers=None, **settings):
     options = PageRules(SiteSettings(**settings), {}).for_page(URL).options
-    return extract_response(body, URL, {"content-type": "application/pdf"} | (headers or {}), options, URL)
+    return complete(extract_response(body, URL, {"content-type": "application/pdf"} | (headers or {}), options, URL))
 
 
 def test_the_metadata_is_that_of_the_information_dictionary():

@@ -6,10 +6,11 @@ from functools import partial
 import psutil
 import pytest
 
+from lexicon_pipelines.base.interleaving import interleave
 from lexicon_pipelines.crawling import fetching
 from lexicon_pipelines.runtime import engine, extraction_pool
 from lexicon_pipelines.runtime.extraction_pool import ExtractionError, ExtractionPool
-from lexicon_pipelines.runtime.extraction_process import Task
+from lexicon_pipelines.runtime.extraction_process import Task, run_task
 from lexicon_pipelines.runtime.machine import usable_cores
 from lexicon_pipelines.runtime.stop import StopReason
 from tests.support.crawler import on_sqlite
@@ -51,6 +52,15 @@ async def titles_or_errors(pool, titles, isolated=True):
         return await asyncio.gather(*map(extract, titles))
     finally:
         await pool.close()
+
+
+def test_a_task_that_fails_in_a_later_turn_fails_alone():
+    def parse(body):
+        yield
+        return int(body)
+
+    tasks = [Task(parse, b"1", ()), Task(parse, b"x", ()), Task(len, b"abc", ())]
+    assert interleave(map(run_task, tasks)) == [1, "ValueError: invalid literal for int() with base 10: b'x'", 3]
 
 
 @pytest.mark.anyio
@@ -158,7 +168,6 @@ async def test_a_stop_does_not_wait_for_a_page_that_never_ends():
 @on_sqlite
 def test_a_page_that_killed_a_process_never_gets_to_kill_the_crawl(crawler, site, monkeypatch):
     in_the_crawls_process = []
-    run_task = extraction_pool.run_task
     monkeypatch.setattr(
         extraction_pool, "run_task", lambda task: in_the_crawls_process.append(task.arguments[0]) or run_task(task)
     )
