@@ -1,12 +1,12 @@
-"""Sends requests through aiohttp, which takes a fifth of the CPU time of httpx. Handles proxies and certificates."""
+"""Sends requests over aiohttp's connections. Handles proxies and certificates, and names what has failed."""
 
 import ipaddress
 import os
 import socket
 import ssl
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from http import HTTPStatus
 from pathlib import Path
 from typing import Self
@@ -15,19 +15,20 @@ import ada_url
 import aiohttp
 import yarl
 from aiohttp.abc import AbstractResolver, ResolveResult
+from aiohttp.http import HttpProcessingError
 
+from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.base.urls import UrlParts
 from lexicon_pipelines.config.settings import Fault
 from lexicon_pipelines.net.addresses import Resolver
-from lexicon_pipelines.net.messages import FetchError, Request
-from lexicon_pipelines.net.protocol import Connector, unread
+from lexicon_pipelines.net.messages import FetchError, RawResponse, Request
+from lexicon_pipelines.net.protocol import Connector, Route
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _CA_FILE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _MAX_LABEL_LENGTH = 63  # in DNS, and so in TLS
-_KEEP_ALIVE_SECONDS = 4  # below Apache's 5, so that no request meets a connection as the server closes it
-_MAX_HEADER_BYTES = 64 * 1024  # content security policies outgrow aiohttp's 8 kB
+_MAX_ROUTES = 1024
 
 
 class Proxies:
@@ -83,60 +84,45 @@ def trusted_certificates(variables: Mapping[str, str] = os.environ) -> ssl.SSLCo
 class AiohttpTransport:
     def __init__(self, resolver: Resolver) -> None:
         # Two pools, so that a public site never inherits a connection to a private address.
-        self._sessions = {
-            guarded: _session(_GuardedResolver(resolver, public_only=guarded)) for guarded in (False, True)
-        }
+        self._pools = {guarded: Connector(_GuardedResolver(resolver, public_only=guarded)) for guarded in (False, True)}
+        self._route = lru_cache(_MAX_ROUTES)(self._new_route)
 
     @cached_property
     def _certificates(self) -> ssl.SSLContext:
         return trusted_certificates()
 
-    async def send(self, request: Request) -> "_Response":
-        proxy = request.proxy
-        session = self._sessions[proxy is None and request.public_only]
-        needs_tls = request.url.startswith("https:") or (proxy or "").lower().startswith("https:")
+    async def send(self, request: Request) -> RawResponse:
+        proxy, origin = request.proxy, urls.split(request.url).origin
+        path = request.url.removeprefix(origin) or "/"
+        if not path.startswith("/"):  # as in a.test:80@b.test, where a proxy would find another host than the guard did
+            raise FetchError("the URL cannot be requested: it holds a user name or password", Fault.PROTOCOL)
+        pool = self._pools[proxy is None and request.public_only]
         try:
-            response = await session.request(
-                request.method,
-                _exact_url(request.url),
-                headers=request.headers,
-                data=None if request.method == "GET" else request.body,
-                allow_redirects=False,
-                proxy=proxy,
-                ssl=self._certificates if needs_tls else True,
-            )
-        except aiohttp.ClientError as error:
+            response = await pool.send(self._route(origin, proxy), path, request)
+        except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
             raise _to_fetch_error(error) from None
         if proxy and response.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
-            response.release()
+            response.close()
             raise _refused_by_proxy(response.status)
-        return _Response(response)
+        return response
+
+    def _new_route(self, origin: str, proxy: str | None) -> Route:
+        try:
+            url, proxy_url = yarl.URL(origin, encoded=True), yarl.URL(proxy) if proxy else None
+        except ValueError:
+            raise aiohttp.InvalidURL(origin) from None
+        if not _has_valid_labels(url.raw_host or ""):
+            cause = "a part of its host name is empty or too long"
+            raise FetchError(f"the URL cannot be requested: {cause}", Fault.PROTOCOL)
+        needs_tls = any(each and each.scheme == "https" for each in (url, proxy_url))
+        return Route("GET", url, proxy=proxy_url, ssl=self._certificates if needs_tls else True)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for session in self._sessions.values():
-            await session.close()
-
-
-class _Response:
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
-        self.status = response.status
-        self.headers: Sequence[tuple[bytes, bytes]] = response.raw_headers
-        self._response = response
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        try:
-            while chunk := await self._response.content.readany():
-                yield chunk
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError):
-            if rest := unread(self._response.content):
-                yield rest
-            raise FetchError("the connection broke before the whole body had arrived", Fault.CONNECTION) from None
-
-    def close(self) -> None:
-        self._response.release()
+        for pool in self._pools.values():
+            await pool.close()
 
 
 class _GuardedResolver(AbstractResolver):
@@ -162,45 +148,15 @@ class _GuardedResolver(AbstractResolver):
         pass
 
 
-def _exact_url(url: str) -> yarl.URL:
-    parsed = yarl.URL(url, encoded=True)
-    if not _has_valid_labels(parsed.raw_host or ""):
-        raise FetchError("the URL cannot be requested: a part of its host name is empty or too long", Fault.PROTOCOL)
-    if url.endswith("?") and not parsed.raw_query_string:  # yarl would drop it, and a server may tell the two apart
-        return parsed.with_path(f"{parsed.raw_path}?", encoded=True)
-    return parsed
-
-
 def _has_valid_labels(host: str) -> bool:
     return all(0 < len(label) <= _MAX_LABEL_LENGTH for label in host.removesuffix(".").split("."))
-
-
-def _session(addresses: _GuardedResolver) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=Connector(resolver=addresses, use_dns_cache=False, limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS),
-        timeout=aiohttp.ClientTimeout(),  # the fetcher sets one deadline for the whole request
-        cookie_jar=aiohttp.DummyCookieJar(),
-        auto_decompress=False,
-        max_line_size=_MAX_HEADER_BYTES,
-        max_field_size=_MAX_HEADER_BYTES,
-        max_headers=500,
-        middlewares=(_send_once,),
-    )
-
-
-async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    """Stop aiohttp from resending a request whose connection drops, which would bypass the rate limit."""
-    try:
-        return await send(request)
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        raise _to_fetch_error(error) from None
 
 
 def _refused_by_proxy(status: int) -> FetchError:
     return FetchError(f"the proxy refused to connect, with HTTP {status}", Fault.CONNECTION)
 
 
-def _to_fetch_error(error: aiohttp.ClientError) -> FetchError:
+def _to_fetch_error(error: Exception) -> FetchError:
     """Translate aiohttp's error, whose own message can quote a proxy's password."""
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         cause = getattr(error.certificate_error, "verify_message", "not valid")
@@ -214,7 +170,7 @@ def _to_fetch_error(error: aiohttp.ClientError) -> FetchError:
         return FetchError(f"cannot connect to {proxy}{error.host}:{error.port}: {cause}", Fault.CONNECTION)
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return _refused_by_proxy(error.status)
-    if isinstance(error, aiohttp.ClientConnectionError):
+    if isinstance(error, aiohttp.ClientConnectionError | OSError):
         return FetchError("the server closed the connection without an answer", Fault.CONNECTION)
     if isinstance(error, aiohttp.InvalidURL):
         return FetchError("the URL or the proxy's URL cannot be requested", Fault.PROTOCOL)

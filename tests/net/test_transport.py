@@ -37,8 +37,8 @@ async def get():
     async def loopback(host):
         return ["127.0.0.1"]
 
-    async def get(url, headers=None, proxy=None, public_only=False):
-        request = Request(url, headers or {}, proxy=proxy, public_only=public_only)
+    async def get(url, headers=None, proxy=None, public_only=False, **options):
+        request = Request(url, headers or {}, proxy=proxy, public_only=public_only, **options)
         download = await exchange(transport, request, url, BodyOptions(1000), seconds=30)
         with download.body as body:
             return download.response, body.read()
@@ -152,6 +152,47 @@ async def test_a_broken_response_is_named_and_requested_once(get, serve, reply, 
     with pytest.raises(FetchError, match=cause) as raised:
         await get(await serve(reply) + "/")
     assert (raised.value.fault, len(serve.heads)) == (fault, 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "lines"),
+    [
+        ({"headers": {"accept": "é"}}, ["GET /a HTTP/1.1", "Host: HOST", "accept: é"]),
+        ({"headers": {"accept": "*/*", "host": "b.test"}}, ["GET /a HTTP/1.1", "Host: b.test", "accept: */*"]),
+        (
+            {"method": "POST", "body": b"{}", "headers": {"content-type": "text/json"}},
+            ["POST /a HTTP/1.1", "Host: HOST", "content-type: text/json", "content-length: 2"],
+        ),
+        (
+            {"method": "PUT"},
+            ["PUT /a HTTP/1.1", "Host: HOST", "content-length: 0", "content-type: application/octet-stream"],
+        ),
+    ],
+)
+async def test_the_head_of_a_request(get, serve, options, lines):
+    origin = await serve()
+    await get(f"{origin}/a", **options)
+    assert serve.heads == ["\r\n".join([*lines, "", ""]).replace("HOST", urls.split(origin).authority)]
+
+
+async def test_the_response_to_head_has_no_body(get, serve):
+    response, body = await get(await serve(OK + b"Content-Length: 5\r\n\r\n"), method="HEAD")
+    assert (response.status, body) == (200, b"")
+
+
+@pytest.mark.parametrize(
+    ("path", "headers", "cause"),
+    [
+        ("/", {"x-key": "a\r\nx-other: b"}, "control character"),
+        ("/", {"x-key\n": "a"}, "control character"),
+        ("/\r\nx-other: b", {}, "control character"),
+        ("@localhost/", {}, "user name"),
+    ],
+)
+async def test_a_request_that_would_say_something_else_is_not_sent(get, site, path, headers, cause):
+    with pytest.raises(FetchError, match=cause):
+        await get(site.origin + path, headers)
+    assert site.requests == []
 
 
 async def test_a_kept_connection_that_drops_causes_no_hidden_request(get, site):
