@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from io import BytesIO
 from itertools import count
-from tempfile import SpooledTemporaryFile
-from typing import BinaryIO, cast
+from tempfile import TemporaryFile
+from typing import BinaryIO
 from urllib.parse import quote_from_bytes
 
 import brotli
@@ -275,27 +275,42 @@ async def _download(chunks: AsyncIterable[bytes], response: Response, body_optio
     length = response.headers.get("content-length", "")
     if length.isdecimal() and float(length) > body_options.limit and not body_options.cuts_at_limit:
         raise _too_large(body_options)
-    body = BytesIO() if length.isdecimal() and float(length) <= _MAX_MEMORY_BYTES else _temporary_file()
+    body = _Buffer(body_options)
     try:
         async for chunk in chunks:
-            if not _append(body, chunk, body_options):
+            if not body.append(chunk):
                 break
     except BaseException as error:
         if body_options.partial and not (isinstance(error, FetchError) and error.fault is Fault.TOO_LARGE):
-            body_options.partial.offer(response, body)  # a timeout comes here as a cancellation
+            body_options.partial.offer(response, body.file)  # a timeout comes here as a cancellation
         else:
-            body.close()
+            body.file.close()
         raise
-    return body
+    return body.file
 
 
-def _append(body: BinaryIO, chunk: bytes, body_options: BodyOptions) -> bool:
-    """Write the chunk up to the limit, and return whether all of it fitted."""
-    room = body_options.limit - body.tell()
-    if len(chunk) > room and not body_options.cuts_at_limit:
-        raise _too_large(body_options)
-    body.write(chunk[:room])
-    return len(chunk) <= room
+class _Buffer:
+    """Collects a body up to its limit, in memory while it is small."""
+
+    def __init__(self, body_options: BodyOptions) -> None:
+        self.file: BinaryIO = BytesIO()
+        self._options = body_options
+
+    def append(self, chunk: bytes) -> bool:
+        """Add what fits of the chunk, and return whether that was all of it."""
+        size = self.file.tell()
+        room = self._options.limit - size
+        if len(chunk) > room and not self._options.cuts_at_limit:
+            raise _too_large(self._options)
+        if size + len(chunk) > _MAX_MEMORY_BYTES and isinstance(in_memory := self.file, BytesIO):
+            self.file = TemporaryFile()  # noqa: SIM115
+            self.file.write(in_memory.getbuffer())
+        elif not size:
+            self.file = BytesIO(chunk[:room])  # which shares the bytes, so a body of one chunk is never copied
+            self.file.seek(0, os.SEEK_END)
+            return len(chunk) <= room
+        self.file.write(chunk[:room])
+        return len(chunk) <= room
 
 
 def _decompress(body: BinaryIO, response: Response, body_options: BodyOptions) -> BinaryIO:
@@ -340,22 +355,22 @@ def _decompress_layer(
     else:
         has_zlib_header = start[0] & 0x0F == 8 and int.from_bytes(start[:2]) % 31 == 0
         chunks = inflate_stream(_chunks(compressed), zlib.MAX_WBITS if has_zlib_header else -zlib.MAX_WBITS)
-    body = _temporary_file()
+    body = _Buffer(body_options)
     try:
         for chunk in chunks:
-            if not _append(body, chunk, body_options):
+            if not body.append(chunk):
                 break
     except (DecompressionError, brotli.error):
-        if not _ends_like_a_page(body):  # a bad or missing checksum after a whole page loses nothing
+        if not _ends_like_a_page(body.file):  # a bad or missing checksum after a whole page loses nothing
             if body_options.partial:
-                body_options.partial.offer(replace(response, headers={}), body)  # it has no encoding any more
+                body_options.partial.offer(replace(response, headers={}), body.file)  # it has no encoding any more
             else:
-                body.close()
+                body.file.close()
             raise FetchError(f"the body's {encoding} encoding is broken or cut short", Fault.ENCODING) from None
     except BaseException:
-        body.close()
+        body.file.close()
         raise
-    return body
+    return body.file
 
 
 def _gunzip(compressed: BinaryIO, limit: int) -> Iterator[bytes]:
@@ -383,10 +398,6 @@ def _chunks(file: BinaryIO) -> Iterator[bytes]:
 def _ends_like_a_page(body: BinaryIO) -> bool:
     body.seek(max(body.tell() - 1024, 0))
     return b"</html>" in body.read().lower()
-
-
-def _temporary_file() -> BinaryIO:
-    return cast(BinaryIO, SpooledTemporaryFile(max_size=_MAX_MEMORY_BYTES))
 
 
 def _too_large(body_options: BodyOptions) -> FetchError:

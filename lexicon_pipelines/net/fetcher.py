@@ -316,7 +316,7 @@ class Fetcher:
                 self.last_wall = wall
                 raise wall
             if succeeded and not refresh_url:
-                return Download(response, download.body, download.cookies)
+                return replace(download, response=response) if previous else download
             self._discard(download)
             if not refresh_url and response.status not in _REDIRECT_STATUSES:
                 raise FetchError(response.status_line, response=response)
