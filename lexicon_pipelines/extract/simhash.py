@@ -24,18 +24,16 @@ def simhash(words: Iterable[str], weights: "ArrayLike") -> int:
     """Return a fingerprint in which each bit is the weighted vote of that bit in the words' hashes."""
     import numpy  # `store` imports this module, and most crawls never hash a text
 
-    hashes = b"".join(map(_hash, words))
+    hashes = bytearray()
+    for word in words:
+        hasher = _HASHER.copy()  # which is quicker than making one
+        hasher.update(word.encode())
+        hashes += hasher.digest()
     bits = numpy.unpackbits(numpy.frombuffer(hashes, numpy.uint8)).reshape(-1, BITS)
     # Whole numbers, so that the sums are the same on every machine.
-    votes = numpy.multiply(100, weights).round().astype(numpy.int64)
+    votes = numpy.rint(numpy.multiply(100, weights)).astype(numpy.int64)
     in_favour = numpy.einsum("w,wb->b", votes, bits)
     return int.from_bytes(numpy.packbits(2 * in_favour > votes.sum()).tobytes())
-
-
-def _hash(word: str) -> bytes:
-    hasher = _HASHER.copy()  # which is quicker than making one
-    hasher.update(word.encode())
-    return hasher.digest()
 
 
 def distance(one: int, other: int) -> int:

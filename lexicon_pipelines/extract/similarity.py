@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, compress, filterfalse, pairwise, repeat
 from typing import Literal
@@ -29,12 +30,15 @@ _COMPARED_AT_EACH_END = 20_000  # characters; texts are compared inside a transa
 
 def normalised(form: Literal["NFC", "NFKC"], text: str) -> str:
     """Normalise a text. That is quadratic in a letter's combining marks, so keep only the 30 Unicode calls safe."""
-    return unicodedata.normalize(form, _EXCESS_MARKS.sub(r"\1", text) if _MAY_BE_MARKS.search(text) else text)
+    may_have_more = len(text.encode(errors="replace")) > len(text) + 30 and _MAY_BE_MARKS.search(text)
+    return unicodedata.normalize(form, _EXCESS_MARKS.sub(r"\1", text) if may_have_more else text)
 
 
 def fold(text: str) -> str:
     """Remove differences of case, width, composition and soft hyphens."""
-    return normalised("NFKC", _INVISIBLE.sub("", text)).casefold()
+    if text.isascii():
+        return text.lower()
+    return normalised("NFKC", text if text.isprintable() else _INVISIBLE.sub("", text)).casefold()
 
 
 # These patterns are built with the functions above.
@@ -60,6 +64,10 @@ _THAI_DATE = rf"""
 """
 # Looking at the first character saves trying every form at every place.
 _COMPACT_DATE = re.compile(rf"(?=[\d(ก-๎一-鿿])(?:{_THAI_DATE}|{_NUMERIC_DATE}|{_EAST_ASIAN_DATE})", re.VERBOSE)
+# It is quicker still to rule out a line by its shape in UTF-8: each date has "0.0" or "0. 0", or else a character that
+# is not Latin, Greek, Cyrillic or punctuation, whose first byte becomes "!".
+_OTHER_SCRIPTS = bytes(byte for byte in range(0xD9, 0x100) if byte != 0xE2)
+_SHAPES = bytes.maketrans(b"123456789-/:h!" + _OTHER_SCRIPTS, b"000000000....?" + b"!" * len(_OTHER_SCRIPTS))
 
 # Other dates are found in a string with a letter for each word: Date, Month, Unit, Filler, Both of those two, Number.
 _UNITS, _FILLERS = set(fold(dates.UNITS).split()), set(fold(dates.FILLERS).split())
@@ -69,9 +77,11 @@ _KINDS = {
     **dict.fromkeys(_MONTHS - _FILLERS, "M"),
     **dict.fromkeys([_DATE_TOKEN, *fold(dates.DAYS).split()], "D"),
 }
+_DAYS = {word for word, kind in _KINDS.items() if kind == "D"}
 _NUMBER = re.compile(r"\d{1,4}(?:st|nd|rd|th|er|e|o)?")
 _YEAR = re.compile(r"(?:19|20)\d\d")
-_DATE = re.compile(r"(?!-)[FB]{0,3}(?:(?:D|N[FB]?M(?:[FB]?N)?|M[FB]?(?:N{1,2}|D)|N[FB]?N(?=[FB]D)|N[UB])[FB]{0,3})+")
+_REST_OF_A_RUN = re.compile("[DN][^-]*")
+_DATE = re.compile(r"[FB]{0,3}(?:(?:D|N[FB]?M(?:[FB]?N)?|M[FB]?(?:N{1,2}|D)|N[FB]?N(?=[FB]D)|N[UB])[FB]{0,3})+")
 
 
 def words_without_dates(text: str) -> list[str]:
@@ -79,20 +89,33 @@ def words_without_dates(text: str) -> list[str]:
 
 
 def _lines_without_dates(text: str) -> list[list[str]]:
-    lines = split_lines(_COMPACT_DATE.sub(f" {_DATE_TOKEN} ", fold(text)))
-    distinct = set(chain.from_iterable(lines))
-    kinds = {word: _KINDS[word] for word in distinct & _KINDS.keys()}
-    kinds |= {word: _kind_of_number(word) for word in filterfalse(str.isalpha, distinct) if word[0].isdigit()}
-    needed = {word for word, kind in kinds.items() if kind in "DN"}  # every date has one of these
-    for words in lines:
-        if not needed.isdisjoint(words):
-            for date in reversed(list(_DATE.finditer("".join(map(kinds.get, words, repeat("-")))))):
-                del words[date.start() : date.end()]
+    lines = split_lines(_with_compact_dates_marked([fold(line) for line in text.split("\n")]))
+    others = set(filterfalse(str.isalpha, chain.from_iterable(lines)))
+    numbers = {word: kind for word in others if word[0].isdigit() and (kind := _kind_of_number(word))}
+    kinds, needed = _KINDS | numbers, _DAYS.union(numbers)  # every date has one of these
+    for words in filterfalse(needed.isdisjoint, lines):
+        for start, end in reversed(list(_dates_in("".join(map(kinds.get, words, repeat("-")))))):
+            del words[start:end]
     return lines
 
 
-def _kind_of_number(word: str) -> str:
-    return "D" if _YEAR.fullmatch(word) else "N" if _NUMBER.fullmatch(word) else "-"
+def _with_compact_dates_marked(lines: list[str]) -> str:
+    shapes = "\n".join(lines).encode(errors="replace").translate(_SHAPES).decode("latin-1").split("\n")
+    return "\n".join(
+        _COMPACT_DATE.sub(f" {_DATE_TOKEN} ", line) if "0.0" in shape or "0. 0" in shape or "!" in shape else line
+        for line, shape in zip(lines, shapes, strict=True)
+    )
+
+
+def _dates_in(kinds: str) -> Iterator[tuple[int, int]]:
+    """Yield the span of each date. Only the runs of known words that have a D or an N are searched."""
+    for run in _REST_OF_A_RUN.finditer(kinds):
+        for date in _DATE.finditer(kinds, kinds.rfind("-", 0, run.start()) + 1, run.end()):
+            yield date.span()
+
+
+def _kind_of_number(word: str) -> str | None:
+    return "D" if _YEAR.fullmatch(word) else "N" if _NUMBER.fullmatch(word) else None
 
 
 def fingerprint(text: str) -> int | None:

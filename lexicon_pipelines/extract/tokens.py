@@ -22,25 +22,28 @@ _CLASSES = {
     r"[\p{M}ะาະາ]": _MARK,
 }
 _CODE_POINTS = 0x40000  # no later plane has letters
-_SPACE, _NEWLINE = numpy.uint32(ord(" ")), numpy.uint32(ord("\n"))
+_FIRST_MARK, _FIRST_PIECE = 0x300, 0xE00
 
 
 def split_lines(text: str) -> list[list[str]]:
     """Return each line's words or, in scripts without spaces, pieces of words: only a dictionary could do better."""
-    codes, classes = _classified(text)
-    spaced = codes * (classes >= _MARK) + (classes == _SEPARATOR) * _SPACE + (classes == _LINE_BREAK) * _NEWLINE
-    if (classes >= _PIECE).any():
-        spaced = numpy.insert(spaced, numpy.concatenate(_starts(classes)), _SPACE)
-    return [line.split() for line in spaced.astype("<u4").tobytes().decode("utf-32-le").split("\n")]
+    spaced = _spaced(text)
+    if spaced.max(initial=0) >= _FIRST_PIECE and has_pieces(text):
+        spaced = numpy.insert(spaced, numpy.concatenate(_starts(_classes(text))), ord(" "))
+    return [line.split() for line in spaced.tobytes().decode("utf-32-le").split("\n")]
 
 
 def count_words(text: str) -> int:
-    words, pieces = _starts(_classified(text)[1])
+    spaced = _spaced(f" {text}")
+    if spaced.max() < _FIRST_MARK:
+        is_letter = spaced > ord(" ")
+        return int(numpy.count_nonzero(is_letter[1:] > is_letter[:-1]))
+    words, pieces = _starts(_classes(text))
     return len(words) - (-len(pieces) // PIECES_PER_WORD)
 
 
 def has_pieces(text: str) -> bool:
-    return bool((_classified(text)[1] >= _PIECE).any())
+    return not text.isascii() and bool(_classes(text).max() >= _PIECE)
 
 
 def is_piece(token: str) -> bool:
@@ -58,9 +61,25 @@ def _starts(classes: NDArray[numpy.uint8]) -> tuple[NDArray[numpy.intp], NDArray
     return numpy.flatnonzero(words), numpy.flatnonzero(pieces)
 
 
-def _classified(text: str) -> tuple[NDArray[numpy.uint32], NDArray[numpy.uint8]]:
-    codes = numpy.frombuffer(text.encode("utf-32-le", "replace"), "<u4")
-    return codes, _table().take(codes, mode="clip")
+def _spaced(text: str) -> NDArray[numpy.uint32]:
+    """Return the code points, with a space for each separator and a line feed for each line break."""
+    return _spaced_table().take(_code_points(text), mode="clip")
+
+
+def _classes(text: str) -> NDArray[numpy.uint8]:
+    return _table().take(_code_points(text), mode="clip")
+
+
+def _code_points(text: str) -> NDArray[numpy.uint32]:
+    return numpy.frombuffer(text.encode("utf-32-le", "replace"), "<u4")
+
+
+@cache
+def _spaced_table() -> NDArray[numpy.uint32]:
+    table = numpy.arange(_CODE_POINTS, dtype="<u4")
+    table[_table() == _SEPARATOR] = ord(" ")
+    table[_table() == _LINE_BREAK] = ord("\n")
+    return table
 
 
 @cache

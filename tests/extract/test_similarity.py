@@ -38,6 +38,8 @@ def test_three_differing_bits_are_the_most_above_95_percent():
         "3/5/24 9:30 PM EST",
         "Updated Tuesday, March 5th, 2024 at 9:30 a.m.",
         "Tue, 05 Mar 2024 09:30:00 GMT",
+        "5. 3. 2024",
+        "٢٠٢٤/٣/٥",
         "3 hours ago",
         "Dienstag, den 5. März 2024 um 9.30 Uhr",
         "vor 12 Minuten",

@@ -25,6 +25,7 @@ def test_words_are_counted_in_every_script(text, words):
         ("Früh, 12 Uhr!\n\n«so» 🐝\ud800\U0010ffff", [["Früh", "12", "Uhr"], [], ["so"]]),
         ("用Python写コード。", [["用", "Python", "写", "コ", "ー", "ド"]]),
         ("เวลาไป ok", [["เว", "ลา", "ไป", "ok"]]),
+        ("\ufe0fsale \uff21", [["\ufe0fsale", "\uff21"]]),
         ("भाषा है", [["भाषा", "है"]]),
     ],
 )
