@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import compress, islice, repeat
+from operator import getitem
 
 from turbohtml import Element
 
@@ -36,6 +38,7 @@ CONTROLS = _set("""
 POST_DETAILS = _set("user avatar vote votes reactions stats profile extras <dl")
 _NAMES = OVERLAYS | BOILERPLATE | COMMENTS | CAPTIONS | CONTROLS | POST_DETAILS | {"header", "<header"}
 _TAGS = [name[1:] for name in _NAMES if name[0] == "<"]
+_COOKIES = _set("cookie cookies")
 _HEADERS = _set("header <header")
 
 _NONE = _set("")
@@ -45,7 +48,7 @@ _UNSEEN = _set("!hidden !spoken")
 # In a manual, a section called "Comments" has that word as its id.
 _WITH_A_NAME_AS_ID = """[id]:not(h1, h2, h3, h4, h5, h6, section, dt, li, a, span, .section, .chapter, .appendix,
     .subsection, .subsubsection, .sect1, .sect2, .sect3, .refsect1, .refentry)"""
-_CODE = "pre, code, math"
+_CODE = ("pre", "code", "math")
 _NOT_DISPLAYED = '[hidden], [style*="display:none"], [style*="display: none"]'
 _WORD = re.compile(r"(?<![0-9])(?:[A-Z]?[a-z]++|[A-Z]+(?![a-z]))(?![0-9]+[A-Za-z])")  # and no part of a hash
 _STATE = re.compile(r"deprecation|(?:has|with|without|no|not|is|show|hide|category|tag|bg|z)[-_]|[^:\[]*+[:\[]")
@@ -63,12 +66,9 @@ _ASKS_FOR_CONSENT = re.compile(
 def named_elements(root: Element, sizes: Sizes, *, is_a_manual: bool, is_generated: bool) -> Named:
     """Return the elements that have any of the known names, with those. A generated manual names its generator."""
     named: defaultdict[Element, frozenset[str]] = defaultdict(frozenset)
-    for element in root.select("[class]"):
-        if names := names_in((element.attr("class") or "")[:_MAX_ATTRIBUTE]):
-            named[element] = names
-    for element in root.select(_WITH_A_NAME_AS_ID):
-        if names := names_in(attribute(element, "id")[:_MAX_ATTRIBUTE]):
-            named[element] |= names & COMMENTS if is_a_manual and _is_named_after_its_heading(element) else names
+    named.update(_named_by("class", root.select("[class]")))
+    for element, names in _named_by("id", root.select(_WITH_A_NAME_AS_ID)):
+        named[element] |= names & COMMENTS if is_a_manual and _is_named_after_its_heading(element) else names
     for element in root.select("[role]"):
         if (role := f"@{element.attr('role')}") in _NAMES:
             named[element] |= {role}
@@ -77,7 +77,7 @@ def named_elements(root: Element, sizes: Sizes, *, is_a_manual: bool, is_generat
     for element in root.select(_NOT_DISPLAYED):
         named[element] |= {"!hidden"}
 
-    for code in outermost(root.select(_CODE)):  # whose highlighted comments have that class
+    for code in outermost(root.iter_elements(_CODE)):  # whose highlighted comments have that class
         for element in code.iter_elements(include_self=True):
             named.pop(element, None)
     for table in root.iter_elements("table"):  # in which `date` and `author` name columns
@@ -87,6 +87,12 @@ def named_elements(root: Element, sizes: Sizes, *, is_a_manual: bool, is_generat
     # In a manual, a signature is a function's, and a comment may be its description.
     ordinary = (COMMENTS if is_generated else frozenset()) | ({"signature"} if is_a_manual else set())
     return {element: _corrected(element, names - ordinary, root, sizes) for element, names in named.items()}
+
+
+def _named_by(name: str, elements: list[Element]) -> Iterator[tuple[Element, frozenset[str]]]:
+    values = map(Element.attr, elements, repeat(name))
+    names = list(map(names_in, map(getitem, values, repeat(slice(_MAX_ATTRIBUTE)))))
+    return zip(compress(elements, names), filter(None, names), strict=True)
 
 
 def _is_named_after_its_heading(element: Element) -> bool:
@@ -104,10 +110,10 @@ def _corrected(element: Element, names: frozenset[str], root: Element, sizes: Si
         names -= {"!hidden"}
     if "<aside" in names and _is_like(_NOTE, element):
         names -= {"<aside"}
-    if names & _HEADERS and sizes.text[element] > 40 and sizes.is_mostly_links(element, 0.4):
+    if not _HEADERS.isdisjoint(names) and sizes.text[element] > 40 and sizes.is_mostly_links(element, 0.4):
         is_a_title = element.closest(", ".join(HEADINGS)) or (root.tag == "main" and element.select_one("h2.title"))
         names |= frozenset() if is_a_title else {"menu"}
-    if names and names <= {"cookie", "cookies"} and root.tag != "body":  # as in a recipe
+    if names and names <= _COOKIES and root.tag != "body":  # as in a recipe
         start = " ".join(islice(element.stripped_strings, 10))
         names = names if _ASKS_FOR_CONSENT.search(start[:1000]) else frozenset()
     return names

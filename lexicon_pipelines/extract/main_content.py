@@ -9,9 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum, auto
-from itertools import chain, islice, takewhile
+from itertools import accumulate, chain, compress, islice, takewhile
+from operator import not_
 
-from turbohtml import Document, Element, Text
+from turbohtml import Document, Element
 
 from lexicon_pipelines.base.selectors import to_xpath
 from lexicon_pipelines.extract.boilerplate import (
@@ -27,7 +28,7 @@ from lexicon_pipelines.extract.boilerplate import (
     named_elements,
     names_in,
 )
-from lexicon_pipelines.extract.elements import HEADINGS, MIN_PARAGRAPH, Sizes, attribute, neighbour, outermost
+from lexicon_pipelines.extract.elements import HEADINGS, MIN_PARAGRAPH, Sizes, attribute, neighbour, outermost, remove
 
 _NEVER_CONTENT = """script, style, template, svg, iframe, select, textarea, input, canvas, video, audio, object, map,
     datalist, button:not([aria-expanded], [role=tab], [class*=question], :is(h2, h3, h4) > *)"""
@@ -104,25 +105,29 @@ def choose_content(document: Document, url: str, *, detect: bool = True) -> Elem
     is_generated = any(map(_GENERATOR_OF_MANUALS.match, generators))
     kind = _Kind.MANUAL if is_generated else _kind_of(document, url)
     body.remove(_NEVER_CONTENT)
-    if not _is_in_noscript(body):
-        body.remove("noscript")
+    fallbacks = list(outermost(body.iter_elements("noscript")))
+    if not _holds_the_page(fallbacks, body):
+        for fallback in fallbacks:
+            fallback.extract()
     if not detect:
         return body
     root = _landmark(body)
-    if kind in (_Kind.OTHER, _Kind.ARTICLE) and (root.select_one("pre") or len(root.select("code, tt")) >= 3):
+    if kind in (_Kind.OTHER, _Kind.ARTICLE) and _has_code(root):
         kind = _Kind.MANUAL
     title = next((heading for heading in outermost(root.iter_elements("h1")) if _length(heading) > 3), None)
     above_title = {each for each in (title, *title.ancestors) if isinstance(each, Element)} if title else set()
     # Menus are half of a page's elements, so they go before anything is measured.
     menus = outermost(root.iter_elements(("nav", "footer") if title else "nav"))
-    _remove(menu for menu in menus if menu not in above_title and _in_long_strings(menu) < _MIN_WHOLE_ARTICLE)
+    for menu in [menu for menu in menus if menu not in above_title and not _has_an_article(menu)]:
+        remove(menu)
     sizes = Sizes(root)
     named = named_elements(root, sizes, is_a_manual=kind is _Kind.MANUAL, is_generated=is_generated)
     for element in above_title & named.keys():  # unless it is a menu, which may have the site's name as a title
         if "<nav" not in named[element] and not sizes.is_mostly_links(element, 0.5):
             del named[element]
     _remove_overlays(root, named, title, sizes)
-    if _length(root) < 0.9 * sizes.text[root]:  # or the sizes are near enough for the shares below
+    near_enough = 0.9 * sizes.text[root]  # for the shares below
+    if sizes.text[root] - sizes.removed < near_enough and _length(root) < near_enough:
         sizes.update()
     _remove_boilerplate(root, named, above_title, sizes, kind)
     sizes.update()
@@ -137,12 +142,12 @@ def choose_content(document: Document, url: str, *, detect: bool = True) -> Elem
     return content
 
 
-def _is_in_noscript(body: Element) -> bool:
-    """Some forums put the whole page there for crawlers. Otherwise it only asks for JavaScript."""
-    fallback = "".join(text for each in outermost(body.iter_elements("noscript")) for text in each.stripped_strings)
-    if not fallback or len(fallback) < 0.3 * (length := _length(body)):
+def _holds_the_page(fallbacks: list[Element], body: Element) -> bool:
+    """Some forums put the whole page in `<noscript>` for crawlers. Otherwise it only asks for JavaScript."""
+    fallback = "".join(text for each in fallbacks for text in each.stripped_strings)
+    if not fallback or _has_length(body, len(fallback) * 10 // 3 + 1):  # it is less than 30% of the page
         return False
-    return length >= _MIN_ARTICLE or "javascript" not in fallback.lower()
+    return _has_length(body, _MIN_ARTICLE) or "javascript" not in fallback.lower()
 
 
 def _kind_of(document: Document, url: str) -> _Kind:
@@ -164,11 +169,16 @@ def _kind_of(document: Document, url: str) -> _Kind:
     return _Kind.OTHER
 
 
+def _has_code(root: Element) -> bool:
+    tags = [element.tag for element in islice(root.iter_elements(("pre", "code", "tt")), 3)]
+    return "pre" in tags or len(tags) == 3
+
+
 def _landmark(body: Element) -> Element:
     """Return the page's `<main>`, unless it has neither the title nor a fair share of the prose."""
-    lengths = {main: _length(main) for main in outermost(body.select("main, [role=main]"))}
-    main = max(lengths, key=lengths.__getitem__, default=None)
-    if main is None or lengths[main] < 20:
+    mains = list(outermost(body.select("main, [role=main]")))
+    main = mains[0] if len(mains) == 1 else max(mains, key=_length, default=None)
+    if main is None or not _has_length(main, 20):
         return body
     return main if main.select_one("h1") or _in_long_strings(main) >= 0.15 * _in_long_strings(body) else body
 
@@ -176,11 +186,11 @@ def _landmark(body: Element) -> Element:
 def _remove_overlays(root: Element, named: Named, title: Element | None, sizes: Sizes) -> None:
     """Remove what lies over or under the page, however much longer than the page that is."""
     is_about_consent = bool(title and CONSENT & names_in(title.text[:200]))
-    certain = (set() if is_about_consent else CONSENT) | ({"<footer"} if title else set())
+    certain = (frozenset() if is_about_consent else CONSENT) | ({"<footer"} if title else set())
     rest = sizes.text[title] if title else 30  # that the page must have besides
-    _remove(each for each in named if named[each] & certain and sizes.unlinked[root] - sizes.unlinked[each] > rest)
+    sizes.remove(each for each in _with_names(named, certain) if sizes.unlinked[root] - sizes.unlinked[each] > rest)
     if title and not is_about_consent:
-        _remove(each for each in _blocks_before(title, root) if _is_a_banner(each, named, sizes))
+        sizes.remove(each for each in _blocks_before(title, root) if _is_a_banner(each, named, sizes))
     _remove_named(root, named, OVERLAYS, sizes, max_share=0.8)
 
 
@@ -196,11 +206,11 @@ def _is_a_banner(block: Element, named: Named, sizes: Sizes) -> bool:
 
 def _remove_boilerplate(root: Element, named: Named, above_title: set[Element], sizes: Sizes, kind: _Kind) -> None:
     if kind is _Kind.ARTICLE:
-        short = (each for each in named if named[each] & CAPTIONS and sizes.text[each] < _MAX_CAPTION)
+        short = (each for each in _with_names(named, CAPTIONS) if sizes.text[each] < _MAX_CAPTION)
         captions = {each: named[each] for each in short if not each.select_one("img")}
         _remove_named(root, captions, CAPTIONS, sizes, max_share=0.7)
     if kind is not _Kind.MANUAL:
-        _remove(_boilerplate_sections(root, above_title, sizes))
+        sizes.remove(_boilerplate_sections(root, above_title, sizes))
     if above_title:
         _remove_named(root, named, BESIDE_THE_TITLE, sizes, max_share=0.85)
     if kind is _Kind.FORUM:
@@ -208,11 +218,9 @@ def _remove_boilerplate(root: Element, named: Named, above_title: set[Element], 
         return
     _remove_named(root, named, BOILERPLATE | COMMENTS, sizes, max_share=0.5)
     # Comments that outweigh the rest are the content only where there is no article.
-    comments = list(
-        outermost(each for each in filter(named.__contains__, root.iter_elements()) if named[each] & COMMENTS)
-    )
+    comments = list(outermost(_in_order(_with_names(named, COMMENTS), root)))
     if comments and _in_long_strings(root) - sum(map(_in_long_strings, comments)) > _MIN_WHOLE_ARTICLE:
-        _remove(comments)
+        sizes.remove(comments)
 
 
 def _boilerplate_sections(root: Element, above_title: set[Element], sizes: Sizes) -> Iterator[Element]:
@@ -237,12 +245,13 @@ def _boilerplate_sections(root: Element, above_title: set[Element], sizes: Sizes
 
 def _remove_details(root: Element, named: Named, sizes: Sizes, kind: _Kind) -> None:
     """Remove what is boilerplate only when it is short."""
+    wanted = CONTROLS | POST_DETAILS if kind is _Kind.FORUM else CONTROLS
     short = {
         each: named[each]
-        for each in named
+        for each in _in_order(_with_names(named, wanted), root)
         if sizes.text[each] < _MAX_CONTROL and not _is_in_a_sentence(each, sizes, kind)
     }
-    _remove_named(root, short, CONTROLS | POST_DETAILS if kind is _Kind.FORUM else CONTROLS, sizes, max_share=0.5)
+    _remove_named(root, short, wanted, sizes, max_share=0.5)
 
 
 def _is_in_a_sentence(element: Element, sizes: Sizes, kind: _Kind) -> bool:
@@ -257,17 +266,27 @@ def _is_in_a_sentence(element: Element, sizes: Sizes, kind: _Kind) -> bool:
 def _remove_named(root: Element, named: Named, wanted: frozenset[str], sizes: Sizes, max_share: float) -> None:
     """Remove the elements with these names. A name that covers more than its share of the text means something else."""
     limit = max_share * sizes.unlinked[root]
-    named = {element: names for element, names in named.items() if not wanted.isdisjoint(names)}
-    if not named:
+    lengths = {each: length for each in _with_names(named, wanted) if (length := sizes.unlinked[each]) <= limit}
+    if sum(lengths.values()) <= limit:  # as on most pages, where the names need not be told apart
+        sizes.remove(lengths)
         return
     by_name: defaultdict[str, list[Element]] = defaultdict(list)
-    for element in filter(named.__contains__, root.iter_elements()):
-        if sizes.unlinked[element] <= limit:
-            for name in named[element] & wanted:
-                by_name[name].append(element)
+    for element in _in_order(lengths, root):
+        for name in named[element] & wanted:
+            by_name[name].append(element)
     for elements in by_name.values():
-        if sum(sizes.unlinked[each] for each in outermost(elements)) <= limit:
-            _remove(elements)
+        if sum(lengths[each] for each in outermost(elements)) <= limit:
+            sizes.remove(elements)
+
+
+def _with_names(named: Named, wanted: frozenset[str]) -> Iterator[Element]:
+    return compress(named, map(not_, map(wanted.isdisjoint, named.values())))
+
+
+def _in_order(elements: Iterable[Element], root: Element) -> Iterable[Element]:
+    """Return those that are still within the root, in the page's order."""
+    wanted = set(elements)
+    return filter(wanted.__contains__, root.iter_elements()) if wanted else ()
 
 
 def _narrow(root: Element, above_title: set[Element], sizes: Sizes, kind: _Kind) -> Element:
@@ -321,7 +340,7 @@ def _remove_link_lists(root: Element, above_title: set[Element], sizes: Sizes) -
     lists = (each for each in blocks if sizes.text[each] < limit and sizes.is_mostly_links(each, 0.6))
     found = [each for each in outermost(lists) if each not in above_title and _is_a_list_of_teasers(each)]
     if sum(sizes.text[each] for each in found) < 0.4 * sizes.text[root]:  # or the page is a listing
-        _remove(found)
+        sizes.remove(found)
 
 
 def _is_a_list_of_teasers(block: Element) -> bool:
@@ -335,28 +354,33 @@ def _remove_repeats(root: Element, kind: _Kind, sizes: Sizes) -> None:
 
     On other pages than those of shops and forums, list items and a few remarks are things that the page says twice.
     """
-    seen, repeats = set(), {}
+    starts: defaultdict[tuple[str, ...], list[Element]] = defaultdict(list)
     expects_copies = kind in (_Kind.FORUM, _Kind.PRODUCT)
     for tags in [("li",)] * expects_copies + [("p", "h1", "h2", "h3", "h4")]:
         for element in outermost(root.iter_elements(tags)):
-            text = " ".join(element.text.split())
-            if len(text) >= _MIN_REPEAT and (element.tag, text) in seen:
-                repeats[element] = len(text)
-            seen.add((element.tag, text))
+            if len(text := element.text) >= _MIN_REPEAT:
+                starts[element.tag, *text.split(maxsplit=4)[:4]].append(element)
+    seen, repeats = set(), {}
+    for element in chain.from_iterable(alike for alike in starts.values() if len(alike) > 1):
+        text = " ".join(element.text.split())
+        if len(text) >= _MIN_REPEAT and (element.tag, text) in seen:
+            repeats[element] = len(text)
+        seen.add((element.tag, text))
     if expects_copies or sum(repeats.values()) >= 0.05 * sizes.text[root]:
-        _remove(repeats)
-
-
-def _remove(elements: Iterable[Element]) -> None:
-    for element in list(elements):
-        if element.tag not in ("a", "span") and element.parent:
-            element.insert_after(Text(" "))  # or the words on either side would join
-        element.extract()
+        sizes.remove(repeats)
 
 
 def _length(element: Element) -> int:
     return sum(map(len, element.stripped_strings))
 
 
+def _has_an_article(element: Element) -> bool:
+    return _in_long_strings(element) >= _MIN_WHOLE_ARTICLE
+
+
+def _has_length(element: Element, length: int) -> bool:
+    return any(map(length.__le__, accumulate(map(len, element.stripped_strings))))
+
+
 def _in_long_strings(element: Element) -> int:
-    return sum(length for length in map(len, element.stripped_strings) if length >= MIN_PARAGRAPH)
+    return sum(filter(MIN_PARAGRAPH.__le__, map(len, element.stripped_strings)))

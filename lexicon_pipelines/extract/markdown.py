@@ -26,6 +26,7 @@ _INVISIBLE = re.compile("[\xad\u200b\u2060\ufeff]")  # these break searches
 _UNUSUAL = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\xa0\xad\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u2060\u3000\ufeff\ud800-\udfff]"
 )
+_USUAL = bytes(range(0x20, 0x7F)) + b"\n"
 _SLASH = "\u0338"  # which would combine with a bracket of the markup before it
 _NO_BREAKS = re.compile("\xa0[ \xa0]+")
 _LINE_ENDS = re.compile(r"\n\n+")
@@ -72,8 +73,9 @@ def to_text(root: Element) -> str:
     for block in list(root.iter_elements("pre")):  # only its empty lines are to stay
         block.text = _BLANKS.sub(" ", block.text).replace("\n", "\r")
     text = root.to_text()
-    if _UNUSUAL.search(text):
-        text = "\r".join(_CONTROLS.sub("", _INVISIBLE.sub("", _BLANKS.sub("\xa0", part))) for part in text.split("\r"))
+    if unusual := _unusual_characters(text):
+        for character in unusual:
+            text = text.replace(character, "\xa0" if _BLANKS.match(character) else "")
         text = _NO_BREAKS.sub("\xa0", text.replace(" \xa0", "\xa0"))
         text = text.replace("\n\xa0", "\n").replace("\xa0\n", "\n").strip("\xa0").replace("\xa0", " ")
     text = _LINE_ENDS.sub("\n", text).replace("\r", "\n")
@@ -116,6 +118,12 @@ def _cut(markdown: str, room: int) -> str:
         return markdown
     lines, line_end, last = markdown[:room].rpartition("\n")
     return (lines + line_end + last.partition("`")[0]).rstrip()  # half a code span would no longer be code
+
+
+def _unusual_characters(text: str) -> set[str]:
+    """Search only what is not plain ASCII, which is several times quicker to drop than to search."""
+    rest = text.encode(errors="surrogatepass").translate(None, _USUAL).decode(errors="surrogatepass")
+    return set(_UNUSUAL.findall(rest))
 
 
 def _composed(text: str) -> str:

@@ -1,7 +1,7 @@
 """Rewrites the parts of a page that would be taken for controls or boilerplate when its content is chosen."""
 
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 
 from turbohtml import Document, Element, Text
@@ -9,6 +9,16 @@ from turbohtml import Document, Element, Text
 from lexicon_pipelines.extract.code_blocks import CODE_BLOCKS, join_lines, simplify_code_blocks
 from lexicon_pipelines.extract.elements import HEADINGS, attribute, neighbour, outermost, short_text
 from lexicon_pipelines.extract.maths import FORMULAS, simplify_formulas
+
+
+def _grouped_by_tag(*selectors: str) -> str:
+    """Join selectors as in `a:is(.x, .y), div:is(.z)`, so that an element is tried only against those for its tag."""
+    groups = defaultdict(list)
+    for selector in map(str.strip, ",".join(selectors).split(",")):
+        tag = re.split(r"[.#:\[]", selector.split()[-1])[0]
+        groups[tag].append(selector if " " in selector else selector.removeprefix(tag) or "*")
+    return ", ".join(f"{tag}:is({', '.join(group)})" for tag, group in groups.items())
+
 
 # Selectors name their tags where they can, which makes them many times cheaper.
 _TABS = """[role=tab], a[data-toggle=tab], a[data-bs-toggle=tab], button[data-bs-toggle=tab], .tabbed-labels > label,
@@ -24,22 +34,21 @@ _ICONS = "i[class*=material-icons], span[class*=material-icons], span[class*=mat
 _STYLED_AS_BLOCKS = "span.structfield"  # in rustdoc
 _TASKS = ".task-list-item input[type=checkbox]"
 _TITLES = "div.headertitle > div.title"  # of Doxygen
-_RARE = ", ".join(
-    (
-        _ICONS,
-        _TASKS,
-        _TITLES,
-        _STYLED_AS_BLOCKS,
-        FORMULAS,
-        CODE_BLOCKS,
-        _TABS,
-        _PANELS,
-        _FOOTNOTES,
-        _FALLBACKS,
-        _CONTROLS,
-    )
+_RARE_KINDS = (
+    _ICONS,
+    _TASKS,
+    _TITLES,
+    _STYLED_AS_BLOCKS,
+    FORMULAS,
+    CODE_BLOCKS,
+    _TABS,
+    _PANELS,
+    _FOOTNOTES,
+    _FALLBACKS,
+    _CONTROLS,
 )
-_WANTED = f'{_RARE}, a[href*="#"], pre, xmp, :not(pre) > code:only-child'
+_RARE = _grouped_by_tag(*_RARE_KINDS)
+_WANTED = _grouped_by_tag(*_RARE_KINDS, 'a[href*="#"], pre, xmp, :not(pre) > code:only-child')
 _HEADINGS = ", ".join(HEADINGS)
 
 _MARK = re.compile("[¶#§🔗⚓◆∞↩↑^ \ufe0e\ufe0f\u200b\ue000-\uf8ff]+")  # the last are the icons of fonts
