@@ -133,7 +133,9 @@ def choose_content(document: Document, url: str, *, detect: bool = True) -> Elem
     sizes.update()
     _remove_details(root, named, sizes, kind)
     content = root if kind is _Kind.FORUM or is_generated else _narrow(root, above_title, sizes, kind)
-    if title and content not in above_title and root in title.ancestors:
+    if title and title in content.ancestors:  # the page has not closed it
+        content = title
+    elif title and content not in above_title and root in title.ancestors:
         content.insert(0, title.extract())
     if kind in (_Kind.ARTICLE, _Kind.FORUM, _Kind.PRODUCT):
         _remove_link_lists(content, above_title, sizes)

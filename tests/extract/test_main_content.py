@@ -153,6 +153,10 @@ def test_a_banner_before_the_title_of_a_very_short_page_is_left_out(name):
     assert lines(f"{banner}<div><h1>Contact</h1><p>Call 555.</p></div>") == ["Contact", "Call 555."]
 
 
+def test_a_title_that_is_never_closed_keeps_the_article_within_it():
+    assert lines(f"<h1>Frost<div>{STORY}</div>") == ["Frost", *LINES]
+
+
 def test_a_recipe_for_cookies_is_no_banner():
     assert lines(f"<main><h1>Oats</h1><p>{NOTICE}</p><div class='recipe cookies'>{STORY}</div></main>")[2:] == LINES
 
