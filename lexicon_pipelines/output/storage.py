@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from fnmatch import fnmatch
 from functools import lru_cache
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -104,7 +105,7 @@ def temp_pattern(name: str = "*") -> str:
 class _Disk:
     def names(self, folder: Path) -> list[str]:
         try:
-            return [entry.name for entry in folder.iterdir()]
+            return os.listdir(folder)  # noqa: PTH208 - `_commits` is listed for each site, and a Path for each name is slow
         except (FileNotFoundError, NotADirectoryError):
             return []
 
@@ -139,7 +140,9 @@ class _Disk:
             self.replace(target, lambda stream: shutil.copyfileobj(source, stream), check_lease)
 
     def commit_temp_files(self, commit: Path) -> list[Path]:
-        return list(commit.parent.glob(temp_pattern(commit.name)))
+        folder, pattern = commit.parent, temp_pattern(commit.name)
+        prefix = f".{commit.name}."  # checked first, since compiling a pattern for each site is slow
+        return [folder / name for name in self.names(folder) if name.startswith(prefix) and fnmatch(name, pattern)]
 
     def remove(self, file: Path) -> None:
         file.unlink(missing_ok=True)
