@@ -153,10 +153,11 @@ class LimitNegotiator:
     async def negotiate(self) -> None:
         self._limiters.share_requested.clear()
         asked_at = time.monotonic()
+        interval = max(_UNSHARED_INTERVAL, min(len(self._grants) / _LIMITERS_PER_SECOND, _MAX_INTERVAL))
         limiters = {
             f"gate:{name}": limiter
             for name, limiter in self._limiters.by_name.items()
-            if self._is_due(limiter, asked_at)
+            if self._is_due(limiter, asked_at - interval)
         }
         demands = {name: self._demand(limiter, asked_at) for name, limiter in limiters.items()}
         if not demands:
@@ -173,12 +174,11 @@ class LimitNegotiator:
             elif not limiters[name].limits:
                 del self._limiters.by_name[limiters[name].name]
 
-    def _is_due(self, limiter: Limiter, now: float) -> bool:
+    def _is_due(self, limiter: Limiter, stale_before: float) -> bool:
         grant = self._grants.get(limiter.name)
         if grant is None or grant.is_shared or limiter.needs_share or not limiter.limits:
             return True
-        interval = max(_UNSHARED_INTERVAL, min(len(self._grants) / _LIMITERS_PER_SECOND, _MAX_INTERVAL))
-        return now - self._negotiated_at[limiter.name] >= interval or grant.bucket is not BucketLocation.OWN
+        return self._negotiated_at[limiter.name] <= stale_before or grant.bucket is not BucketLocation.OWN
 
     def _demand(self, limiter: Limiter, now: float) -> Demand:
         backoff = (limiter.paused_until - now, limiter.slowdown.gap(now)) if limiter.has_unreported_backoff else (0, 0)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import NoReturn
 
 from lexicon_pipelines.base.errors import ConfigError, LexiconError, StoreError
 from lexicon_pipelines.base.tasks import in_background, wait_for
-from lexicon_pipelines.coordination.coordinators import Coordination, Progress
+from lexicon_pipelines.coordination.coordinators import PROGRESS_LIFETIME, Coordination, Progress
 from lexicon_pipelines.runtime.stop import StopReason, StopSignal
 from lexicon_pipelines.store import crawls, leases
 from lexicon_pipelines.store.crawls import CrawlRecord
@@ -57,6 +58,7 @@ class Heartbeat:
         self._database = database
         self._coordination = coordination
         self._timeout = timeout
+        self._republish_at = 0.0  # or progress that has not changed would expire
 
     async def beat(self) -> None:
         if not await self._database.awrite(leases.heartbeat, self.id, self._timeout):
@@ -95,8 +97,11 @@ class Heartbeat:
                 progress[key] = Progress(active.activity, latest.found, planned, settled)
                 if latest.outcome in (Outcome.FAILED, Outcome.SUPERSEDED):
                     active.fail(EndedElsewhereError())
-        self.progress = progress
-        await self._coordination.publish(progress)
+        before, self.progress = self.progress, progress
+        if time.monotonic() >= self._republish_at:
+            before, self._republish_at = {}, time.monotonic() + PROGRESS_LIFETIME / 4
+        if changed := {key: each for key, each in progress.items() if each != before.get(key)}:
+            await self._coordination.publish(changed)
 
 
 async def keep_file_fresh(file: Path, database: Database) -> None:
