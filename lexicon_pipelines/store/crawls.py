@@ -77,7 +77,11 @@ _OF_SITE = select(CrawlRow.id).where(CrawlRow.site_id == SITE)
 _DROP_BATCHES = delete(BatchRow).where(BatchRow.crawl_id.in_(_OF_SITE))
 _SUPERSEDE = update(CrawlRow).where(CrawlRow.site_id == SITE, CrawlRow.outcome.is_(None))
 _START = insert(CrawlRow).returning(CrawlRow)
-_IN_PHASE = update(CrawlRow).where(CrawlRow.id == CRAWL, CrawlRow.phase.in_(MANY))
+_BEFORE = {
+    phase: update(CrawlRow).where(CrawlRow.id == CRAWL, statements.is_one_of(CrawlRow.phase, list(Phase)[:position]))
+    for position, phase in enumerate(Phase)
+}
+_BATCHED = update(CrawlRow).where(CrawlRow.id == CRAWL, CrawlRow.phase == Phase.BATCHED)
 _NOT_ENDED = update(CrawlRow).where(CrawlRow.id == CRAWL, CrawlRow.ended_at.is_(None))
 _ENDED = update(CrawlRow).where(CrawlRow.id == CRAWL, CrawlRow.ended_at.is_not(None), CrawlRow.outcome.is_(None))
 _NEWEST = _OF_SITE.order_by(CrawlRow.id.desc()).limit(2)
@@ -180,8 +184,7 @@ def change_plan(connection: Connection, crawl: CrawlRecord, plan: Plan) -> None:
 
 def advance(connection: Connection, crawl_id: int, phase: Phase, /, **values: Any) -> None:
     """Move a crawl on to a phase. It never moves back, which a planner that resumes late would otherwise cause."""
-    earlier = list(Phase)[: list(Phase).index(phase)]
-    connection.execute(_IN_PHASE, {"crawl": crawl_id, "many": earlier, "phase": phase, **values})
+    connection.execute(_BEFORE[phase], {"crawl": crawl_id, "phase": phase, **values})
 
 
 def save_scope(connection: Connection, crawl_id: int, scope: CrawlScope) -> None:
@@ -190,7 +193,7 @@ def save_scope(connection: Connection, crawl_id: int, scope: CrawlScope) -> None
 
 def begin_fetching(connection: Connection, crawl_id: int) -> None:
     fetching = {"phase": Phase.FETCHING, "fetching_since": now(connection)}
-    connection.execute(_IN_PHASE, {"crawl": crawl_id, "many": [Phase.BATCHED], **fetching})
+    connection.execute(_BATCHED, {"crawl": crawl_id, **fetching})
 
 
 def count(connection: Connection, crawl_id: int, increments: Mapping[str, int]) -> None:

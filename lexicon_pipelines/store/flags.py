@@ -28,7 +28,7 @@ _HISTORY = (
     .order_by(CrawlRow.id.desc())
     .limit(_MAX_CRAWLS_COMPARED)
 )
-_IS_HTML = (PageRow.status == PageStatus.DONE, PageRow.content_type.in_(HTML_TYPES))
+_IS_HTML = (PageRow.status == PageStatus.DONE, statements.is_one_of(PageRow.content_type, HTML_TYPES))
 _LISTED_PAGES = select(
     func.count().filter(PageRow.status == PageStatus.DONE),
     func.count().filter(PageRow.status == PageStatus.FAILED),
@@ -85,7 +85,7 @@ def remove(connection: Connection, key: str) -> None:
 
 def history(connection: Connection, site_id: int, crawl_id: int) -> list[Crawl]:
     """Return this crawl, followed by the site's earlier ones from the newest on, without sweeps and lists."""
-    return list(connection.execute(_HISTORY, {"site": site_id, "crawl": crawl_id}))
+    return list(connection.execute(_HISTORY, {"site": site_id, "crawl": crawl_id}).all())
 
 
 def listed_pages(connection: Connection, site_id: int) -> ListedPages:

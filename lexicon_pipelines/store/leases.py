@@ -16,6 +16,7 @@ UNCLAIMED = {"token": None, "process_id": None, "worker_id": None}
 
 _HAS_ROLE = (LeaseRow.site_id == SITE, LeaseRow.role == bindparam("role"))
 _HOLDERS = select(LeaseRow.process_id).where(*_HAS_ROLE)
+_HOLDS = _HOLDERS.where(LeaseRow.process_id == PROCESS)
 _RELEASE = delete(LeaseRow).where(*_HAS_ROLE, LeaseRow.process_id == PROCESS)
 _RENEW = update(ProcessRow).where(ProcessRow.id == PROCESS)
 _PROCESSES = select(ProcessRow.id, ProcessRow.identity, ProcessRow.expires_at)
@@ -90,7 +91,7 @@ def acquire(connection: Connection, site_id: int, role: Role, process_id: str) -
 
 
 def require(connection: Connection, site_id: int, role: Role, process_id: str) -> None:
-    if process_id not in holders(connection, site_id, role):
+    if connection.scalar(_HOLDS, {"site": site_id, "role": role, "process": process_id}) is None:
         raise LeaseLostError
 
 

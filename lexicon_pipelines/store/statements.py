@@ -10,14 +10,18 @@ from typing import Any, Generic, TypeVar
 import orjson
 from sqlalchemy import (
     BindParameter,
+    ColumnElement,
     Connection,
     Dialect,
     Insert,
     LargeBinary,
     Select,
+    SQLColumnExpression,
+    Text,
     Update,
     bindparam,
     func,
+    literal,
     select,
     update,
 )
@@ -59,6 +63,11 @@ def now(connection: Connection) -> datetime:
     if connection.dialect.name == "sqlite":
         return datetime.now(UTC)
     return connection.execute(_CLOCK).scalar_one()
+
+
+def is_one_of(column: SQLColumnExpression[Any], values: Iterable[str]) -> ColumnElement[bool]:
+    """Return IN for constants. Given plain values, SQLAlchemy would rewrite the SQL on each execution."""
+    return column.in_([literal(value, Text) for value in values])
 
 
 def upsert(connection: Connection, model: type[Base]) -> sqlite.Insert | postgresql.Insert:
