@@ -12,6 +12,7 @@ from typing import BinaryIO
 import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
+from sqlalchemy import Connection
 
 from lexicon_pipelines.base.errors import OutputError
 from lexicon_pipelines.base.limits import MEGABYTE
@@ -71,8 +72,7 @@ class SegmentWriter:
     write_report: Write = lambda _: None  # of the site's latest audit
 
     def write(self, has_time: Callable[[], bool] = lambda: True) -> WriteResult:
-        complete_through = self.database.write(sites.tick, self.site_id)
-        versions = self.database.read(sites.segment_versions, self.site_id)
+        complete_through, versions = self.database.write(self._begin)
         present = self.folder.take_over(self.check_lease)
         if not present[PAGES]:
             self.on_new_folder()
@@ -115,6 +115,9 @@ class SegmentWriter:
         commit = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
         replace_file(self.folder.commit, lambda stream: stream.write(commit), self.check_lease)
         return WriteResult(self.folder.output, len(versions), rewritten, complete_through, optional)
+
+    def _begin(self, connection: Connection) -> tuple[datetime, dict[int, datetime]]:
+        return sites.tick(connection, self.site_id), sites.segment_versions(connection, self.site_id)
 
     def _file(self, dataset: Dataset, number: int) -> Location:
         return segment_file(self.folder.table(dataset.name), number)
@@ -169,8 +172,12 @@ class SegmentWriter:
 
     def _write_segment(self, number: int, on_disk: dict[Dataset, datetime | None]) -> bool:
         """Write the segment's file in each table. Return False if all of them hold the same rows already."""
-        version = self.database.read(sites.segment_version, self.site_id, number)
-        parts = {each: self.database.read(datasets.segment_parts, self.site_id, number, each) for each in on_disk}
+
+        def read_parts(connection: Connection) -> tuple[datetime | None, dict[Dataset, list[datasets.Part]]]:
+            version = sites.segment_version(connection, self.site_id, number)
+            return version, {each: datasets.segment_parts(connection, self.site_id, number, each) for each in on_disk}
+
+        version, parts = self.database.read(read_parts)
 
         @lru_cache(maxsize=1)  # most comparisons end at the first part, which is then written without a second read
         def table_of(dataset: Dataset, part: datasets.Part) -> pa.Table:
