@@ -132,7 +132,7 @@ class SiteRun:
 
     def _count(self, connection: Connection, crawl: CrawlRecord) -> tuple[Report | None, checks.Figures]:
         """A worker needs no report, but it has the site checked, as it may be the one that ends the crawl."""
-        return None if self._is_worker else reports.report(connection, crawl.id), checks.measure(connection, crawl)
+        return None if self._is_worker else reports.report(connection, crawl), checks.measure(connection, crawl)
 
     def _leave(self, connection: Connection, figures: checks.Figures | None) -> list[Flag]:
         # How a worker fares, an audit, or a look at a few sitemaps or pages, says nothing of how the site's crawl does.
@@ -319,7 +319,7 @@ class SiteRun:
         site_count = len(self._engine.heartbeat.active_crawls)
         await asyncio.sleep(max(_SECONDS_OF_A_SHORT_FETCH, site_count * _SECONDS_OF_EACH_SITE))
         if self._result.passed and not self._result.reported_early:
-            report = await self._database.aread(reports.report, crawl.id)
+            report = await self._database.aread(reports.report, crawl)
             deliver(replace(self._result, passed=list(self._result.passed), report=report, is_final=False))
             self._result.reported_early = tuple(self._result.passed)
 

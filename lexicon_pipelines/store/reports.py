@@ -1,16 +1,18 @@
 """Computes the statistics of a site and its latest crawl, for summaries, Dagster and `lexicon status`."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, case, func, select, true
+from sqlalchemy import Connection, Select, bindparam, func, select
 
 from lexicon_pipelines.base import process
-from lexicon_pipelines.config.plan import PLAN_FORMAT
 from lexicon_pipelines.net.messages import HTML_TYPES
 from lexicon_pipelines.store import crawls, flags, leases, rule_matches, schedules, steps
+from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.flags import Flag
 from lexicon_pipelines.store.models import (
     BatchRow,
@@ -24,12 +26,13 @@ from lexicon_pipelines.store.models import (
     WorkerRow,
 )
 from lexicon_pipelines.store.schedules import WantedSchedule
-from lexicon_pipelines.store.statements import CRAWL, MANY, SITE
+from lexicon_pipelines.store.statements import CRAWL, SITE, is_one_of
 from lexicon_pipelines.store.states import BatchState, Outcome, PageStatus, Phase, Role, SitemapStatus
 
 COVERED_FIELDS = ("title", "description", "author", "date")
 
 _SERVED_FROM_CACHE = ("HIT", "STALE", "REVALIDATED")
+_PERCENTILES = {"p50": 50, "p95": 95, "p99": 99}
 _TOP_COUNT = 5
 _LAST_CRAWL_COUNT = 5
 
@@ -52,11 +55,8 @@ _BROKEN_SITEMAPS = (
 _BATCHES = select(BatchRow.worker_type, func.count()).where(BatchRow.crawl_id == CRAWL).group_by(BatchRow.worker_type)
 # With GROUP BY, SQLite would sort all of the site's rows in memory.
 _STATUSES = select(*(func.count().filter(PageRow.status == each) for each in PageStatus)).where(PageRow.site_id == SITE)
-_REQUESTED = select(func.count()).where(PageRow.site_id == SITE, PageRow.requested_in == CRAWL)
 _PAGE_TOTAL = select(SiteRow.page_count).where(SiteRow.id == SITE)
-_COVERAGE = select(func.count(), *(func.count(getattr(PageRow, name)) for name in COVERED_FIELDS)).where(
-    PageRow.site_id == SITE, PageRow.status == PageStatus.DONE, PageRow.content_type.in_(HTML_TYPES)
-)
+_IN_THE_LIST = PageRow.seen_in == bindparam("found_in")
 _TOP_ERRORS = (
     select(PageRow.error, func.count())
     .where(PageRow.site_id == SITE, PageRow.error.is_not(None))
@@ -70,9 +70,9 @@ _PREVIEW = (
     .order_by(PageRow.status != PageStatus.DONE, PageRow.id)
     .limit(_TOP_COUNT)
 )
-_ATTEMPTS = select(func.count(), func.count(FetchRow.error), func.count(FetchRow.response_ms)).where(
-    FetchRow.crawl_id == CRAWL
-)
+_ATTEMPTS = select(
+    func.count(), func.count(FetchRow.error), func.count(FetchRow.response_ms), func.count(FetchRow.cache_status)
+).where(FetchRow.crawl_id == CRAWL)
 _CACHE_STATUSES = (
     select(FetchRow.cache_status, func.count())
     .where(FetchRow.crawl_id == CRAWL, FetchRow.cache_status.is_not(None))
@@ -83,7 +83,7 @@ _RANKED = (
     .where(FetchRow.crawl_id == CRAWL, FetchRow.response_ms.is_not(None))
     .subquery()
 )
-_TIMES = select(_RANKED).where(_RANKED.c.position.in_(MANY))
+_TIMES = select(_RANKED).where(_RANKED.c.position.in_([bindparam(name) for name in _PERCENTILES]))
 
 
 @dataclass(frozen=True)
@@ -167,16 +167,19 @@ class SiteStatus:
     next_run_time: datetime | None = None
 
 
-def report(connection: Connection, crawl_id: int) -> Report:
+def report(connection: Connection, record: CrawlRecord) -> Report:
+    crawl_id, plan = record.id, record.plan
     crawl = connection.execute(_CRAWL, {"crawl": crawl_id}).one()
     found_in = (crawl.scope or {}).get("found_in", crawl_id)
     ids = {"site": crawl.site_id, "crawl": crawl_id, "found_in": found_in}
     sitemap_count, sitemap_errors = connection.execute(_SITEMAPS, ids).one()
     end = crawl.ended_at or crawls.last_activity(crawl, crawl.clock)
     seconds = crawl.fetching_since and (end - crawl.fetching_since).total_seconds()
-    plan = PLAN_FORMAT.load(crawl.plan)
-    covered = PageRow.seen_in == found_in if plan.options.url_list else true()
-    pages = status_counts(connection, crawl.site_id, covered)
+    is_list, custom_fields = bool(plan.options.url_list), tuple(rule_matches.custom_fields(plan))
+    counts = connection.execute(_page_counts(is_list, custom_fields), ids).one()
+    pages, (requested, html, *with_field) = _by_status(counts), counts[len(PageStatus) :]
+    coverage = zip((*COVERED_FIELDS, *custom_fields), with_field, strict=True)
+    top_errors = _TOP_ERRORS.where(_IN_THE_LIST) if is_list else _TOP_ERRORS
     return Report(
         started_at=crawl.started_at,
         sitemaps=sitemap_count,
@@ -191,21 +194,24 @@ def report(connection: Connection, crawl_id: int) -> Report:
         changed=crawl.changed,
         unchanged=crawl.unchanged,
         gone=crawl.gone,
-        not_checked=sum(pages.values()) - connection.execute(_REQUESTED, ids).scalar_one(),
+        not_checked=sum(pages.values()) - requested,
         pages=pages,
-        coverage=_coverage(connection, crawl.site_id, covered, rule_matches.custom_fields(plan)),
-        top_errors=_mapping(connection, _TOP_ERRORS.where(covered), ids) if pages["failed"] or pages["skipped"] else {},
-        preview=[row._asdict() for row in connection.execute(_PREVIEW, ids)],
+        coverage={name: round(count / html, 4) for name, count in coverage if html},
+        top_errors=_mapping(connection, top_errors, ids) if pages["failed"] or pages["skipped"] else {},
+        preview=[row._asdict() for row in connection.execute(_PREVIEW, ids).all()],
         traffic=_traffic(connection, crawl_id),
-        steps=_steps(connection, crawl),
-        last_crawls=[_summary(row, crawl.clock) for row in connection.execute(_LAST_CRAWLS, ids)],
+        steps=_steps(connection, crawl_id) if plan.settings.steps or plan.settings.follow_links else [],
+        last_crawls=[_summary(row, crawl.clock) for row in connection.execute(_LAST_CRAWLS, ids).all()],
         schedules=schedules.wanted(connection, crawl.key).get(crawl.key, []),
     )
 
 
-def status_counts(connection: Connection, site_id: int, *covered: ColumnElement[bool]) -> dict[str, int]:
-    counts = connection.execute(_STATUSES.where(*covered), {"site": site_id}).one()
-    return {status.value: count for status, count in zip(PageStatus, counts, strict=True)}
+def status_counts(connection: Connection, site_id: int) -> dict[str, int]:
+    return _by_status(connection.execute(_STATUSES, {"site": site_id}).one())
+
+
+def _by_status(counts: Sequence[int]) -> dict[str, int]:
+    return {status.value: count for status, count in zip(PageStatus, counts, strict=False)}
 
 
 def page_total(connection: Connection, site_id: int) -> int:
@@ -229,32 +235,35 @@ def _summary(crawl: Any, site_clock: datetime) -> CrawlSummary:
     )
 
 
-def _steps(connection: Connection, crawl: Any) -> list[dict[str, Any]]:
-    if not (crawl.plan["settings"]["steps"] or crawl.plan["settings"]["follow_links"]):
-        return []
+def _steps(connection: Connection, crawl_id: int) -> list[dict[str, Any]]:
     return [
         {"name": step.name, "status": step.status, "count": step.count, "listing_pages": step.pages}
         | {"seconds": step.seconds, "note": step.note}
-        for step in steps.of_crawl(connection, crawl.id).values()
+        for step in steps.of_crawl(connection, crawl_id).values()
     ]
 
 
-def _coverage(
-    connection: Connection, site_id: int, covered: ColumnElement[bool], custom_fields: list[str]
-) -> dict[str, float]:
-    custom = [func.count(case((rule_matches.has_field(name), 1))) for name in custom_fields]
-    total, *counts = connection.execute(_COVERAGE.add_columns(*custom).where(covered), {"site": site_id}).one()
-    names = (*COVERED_FIELDS, *custom_fields)
-    return {name: round(count / total, 4) for name, count in zip(names, counts, strict=True)} if total else {}
+@lru_cache(maxsize=64)
+def _page_counts(is_list: bool, custom_fields: tuple[str, ...]) -> Select[*tuple[Any, ...]]:
+    """Count in one pass the pages of each status, those requested, the HTML pages, and those with each field."""
+    is_html = (PageRow.status == PageStatus.DONE, is_one_of(PageRow.content_type, HTML_TYPES))
+    fields = [getattr(PageRow, name).is_not(None) for name in COVERED_FIELDS]
+    fields += map(rule_matches.has_field, custom_fields)
+    query = _STATUSES.add_columns(
+        func.count().filter(PageRow.requested_in == CRAWL),
+        func.count().filter(*is_html),
+        *(func.count().filter(*is_html, has_field) for has_field in fields),
+    )
+    return query.where(_IN_THE_LIST) if is_list else query
 
 
 def _traffic(connection: Connection, crawl_id: int) -> RequestStats:
-    requests, errors, timed = connection.execute(_ATTEMPTS, {"crawl": crawl_id}).one()
-    cache = _mapping(connection, _CACHE_STATUSES, {"crawl": crawl_id})
+    requests, errors, timed, cached = connection.execute(_ATTEMPTS, {"crawl": crawl_id}).one()
+    cache = _mapping(connection, _CACHE_STATUSES, {"crawl": crawl_id}) if cached else {}
     hits = sum(cache.get(status, 0) for status in _SERVED_FROM_CACHE)
 
-    positions = {f"p{percent}": math.ceil(timed * percent / 100) for percent in (50, 95, 99) if timed}
-    times = _mapping(connection, _TIMES, {"crawl": crawl_id, "many": list(positions.values())})
+    positions = {name: math.ceil(timed * percent / 100) for name, percent in _PERCENTILES.items() if timed}
+    times = _mapping(connection, _TIMES, {"crawl": crawl_id, **positions}) if timed else {}
     return RequestStats(
         requests=requests,
         error_rate=round(errors / requests, 4) if requests else None,

@@ -152,7 +152,7 @@ def test_a_repeated_save_counts_once(database, crawl):
     held = claim(database, crawl, "first", "a")
     for _ in range(2):
         database.write(results.save, crawl, [done(held, 0, "Once")], [])
-    report = database.read(reports.report, crawl.id)
+    report = database.read(reports.report, crawl)
     assert (report.settled, report.new, report.traffic.requests) == (1, 1, 1)
 
 
@@ -174,7 +174,7 @@ def test_a_late_planner_changes_neither_pages_nor_batches(database, crawl):
     ]:
         with pytest.raises(LeaseLostError):
             database.write(change, crawl, "first", *arguments)
-    report = database.read(reports.report, crawl.id)
+    report = database.read(reports.report, crawl)
     assert (report.pages["pending"], report.batches) == (20, {"default": 10})
 
 
@@ -216,7 +216,7 @@ def test_the_report_has_the_hit_ratio_error_rate_and_percentiles(database, crawl
     attempts += [Attempt(now, error="timed out")] * 25
     database.write(results.save, crawl, [(held.token, PageResult(held.pages[0], PageStatus.FAILED, attempts))], [])
 
-    assert database.read(reports.report, crawl.id).traffic == reports.RequestStats(
+    assert database.read(reports.report, crawl).traffic == reports.RequestStats(
         requests=125,
         error_rate=0.2,
         cache={"HIT": 50, "STALE": 10, "MISS": 20},

@@ -25,7 +25,7 @@ def test_a_pause_is_in_neither_the_speed_nor_the_time_taken(crawler, database, s
     database.write(an_hour_passes)
 
     # With the hour, 20 pages would round to 0.0 a second.
-    paused = database.read(reports.report, database.read(crawls.latest, site.key).id)
+    paused = database.read(reports.report, database.read(crawls.latest, site.key))
     assert paused.pages_per_second > 0
     resumed = crawler.crawl(site)
     [crawl] = resumed.last_crawls
