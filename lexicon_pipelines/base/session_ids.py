@@ -5,26 +5,27 @@ from collections import Counter
 from collections.abc import Container, Sequence
 
 from lexicon_pipelines.base import urls
+from lexicon_pipelines.base.patterns import lazy_pattern
 
 # These never name content. In order: servlets, PHP, ASP, Perl, ColdFusion, WebObjects, BroadVision, shops and CMSs.
-_SESSION = re.compile(
+_SESSION = lazy_pattern(
     r"(?:jsessionid|jservsessionid\w*|phpsess(?:ion)?id|aspsessionid[a-z]*|asp\.net_sessionid|cgisessid|cftoken|wosid"
     r"|bv_sessionid|bv_engineid|oscsid|zenid|xtcsid|modsid|force_sid|cakephp|ci_session|moodlesession|fe_typo_user)"
     r"=[\w.,:!+@%=~-]*",
     re.IGNORECASE,
 )
 # These may also name a story, a talk at a conference or a search.
-_POSSIBLE_SESSION = re.compile(
+_POSSIBLE_SESSION = lazy_pattern(
     r"(?:s(?==[0-9a-f]{32}$)|sid|_?sess(?:ion)?(?:[_-]?id)?)="
     r"(?![a-z]*+(?:19|20)\d\d[a-z]*+$)"  # words and a year
     r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[0-9]*+[a-z])(?=[a-z]*+[0-9])[a-z0-9]{16,})",
     re.IGNORECASE,
 )
-_FORUM_SESSION = re.compile(r"[?&;]sid=([0-9a-f]{32})(?![^&;])", re.IGNORECASE)  # as phpBB writes it
+_FORUM_SESSION = lazy_pattern(r"[?&;]sid=([0-9a-f]{32})(?![^&;])", re.IGNORECASE)  # as phpBB writes it
 _MIN_FORUM_PAGES = 3
-_PAGE_NUMBER = re.compile(r"[?&;](?:paged?|pg|start|offset)=\d++|/page/\d++", re.IGNORECASE)
-_COLDFUSION_ID = re.compile(r"cfid=[\w-]*", re.IGNORECASE)  # a session's only beside CFTOKEN
-_ASP_NET_SEGMENT = re.compile(r"/\((?:(?:[ASFX]\([\w-]++\))++|[a-z0-5]{24})\)(?=/|$)")
+_PAGE_NUMBER = lazy_pattern(r"[?&;](?:paged?|pg|start|offset)=\d++|/page/\d++", re.IGNORECASE)
+_COLDFUSION_ID = lazy_pattern(r"cfid=[\w-]*", re.IGNORECASE)  # a session's only beside CFTOKEN
+_ASP_NET_SEGMENT = lazy_pattern(r"/\((?:(?:[ASFX]\([\w-]++\))++|[a-z0-5]{24})\)(?=/|$)")
 _HINT = re.compile(r"id=|sess|s=[0-9a-f]{32}|cftoken=|cakephp=|fe_typo_user=|/\(")  # all of the above have one
 _PATH_PARAMETER = re.compile(r";([^;/]*)")
 _QUERY_PARAMETER = re.compile(r"[?&;]([^&;]*)")

@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from lexicon_pipelines.base.patterns import lazy_pattern
 from lexicon_pipelines.extract.text import letters, plain
 
 Entity = dict[str, Any]
@@ -32,19 +33,21 @@ _MAX_BLOCK_BYTES = 4_000_000  # as Python objects, JSON can take thirty times it
 _MAX_REPAIRED_BYTES = 1_000_000
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
-_INVALID = re.compile(rf"({_STRING})|,(?=\s*+[}}\]])|/\*.*?(?:\*/|\Z)|//[^\n]*+", re.DOTALL)  # stray commas, comments
-_ESCAPE = re.compile(r'(\\["\\/bfnrtu])|\\')
-_NEXT_DOCUMENT = re.compile(r"[\s,;]*+(?=[{\[])")
+_INVALID = lazy_pattern(rf"({_STRING})|,(?=\s*+[}}\]])|/\*.*?(?:\*/|\Z)|//[^\n]*+", re.DOTALL)  # stray commas, comments
+_ESCAPE = lazy_pattern(r'(\\["\\/bfnrtu])|\\')
+_NEXT_DOCUMENT = lazy_pattern(r"[\s,;]*+(?=[{\[])")
 _KEY = r'"[\w@:]{1,50}+"\s*+:\s*+'
 # A property with no value, or with a string that may hold bare quotes and may lack the comma after it.
-_PROPERTY = re.compile(rf'({_KEY})(?:(?=[,}}])|"(.*?)(?:"(?=\s*+(?:,\s*+{_KEY}|,?\s*+[}}\]]|({_KEY})))|\Z))', re.DOTALL)
+_PROPERTY = lazy_pattern(
+    rf'({_KEY})(?:(?=[,}}])|"(.*?)(?:"(?=\s*+(?:,\s*+{_KEY}|,?\s*+[}}\]]|({_KEY})))|\Z))', re.DOTALL
+)
 # A bare number with a decimal comma or a leading zero, or a value with no comma after it.
-_MISPRINT = re.compile(
+_MISPRINT = lazy_pattern(
     rf'(?P<string>{_STRING})|:\s*+(?P<number>[\d.]++,\d++|0\d++)(?=\s*+[,}}])|(?P<end>[}}\]\d])(?=\s*+["{{])', re.DOTALL
 )
-_QUOTE = re.compile(r'(\\.)|"', re.DOTALL)
+_QUOTE = lazy_pattern(r'(\\.)|"', re.DOTALL)
 _LENIENT = json.JSONDecoder(strict=False)
-_SALVAGEABLE = re.compile(
+_SALVAGEABLE = lazy_pattern(
     r'"(headline|datePublished|author)"\s*+:[\s\[]*+(?:\{[^{}]{0,300}?"name"\s*+:\s*+)?"([^"\\]{1,300})"\s*+[,}\]]'
 )
 

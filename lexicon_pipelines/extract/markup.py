@@ -14,6 +14,7 @@ from itertools import accumulate, compress, islice
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
+from lexicon_pipelines.base.patterns import lazy_pattern
 from lexicon_pipelines.extract.text import MAX_VALUE_CHARS
 
 Tag = dict[bytes, bytes]  # its attributes
@@ -53,13 +54,13 @@ _NOT_A_TAG = b"|".join(
     ]
 )
 # One match skips all harmless markup, and ends after a tag with too many attributes.
-_UP_TO_EXCESS = re.compile(
+_UP_TO_EXCESS = lazy_pattern(
     rb"((?:%(text)b|%(name)b%(attribute)b{0,%(max)d}+(?!%(attribute)b))*+(?:%(name)b%(attribute)b{%(max)d})?)"
     rb"%(attribute)b*+"
     % {b"text": _NOT_A_TAG, b"name": _TAG_NAME, b"attribute": _ANY_ATTRIBUTE, b"max": MAX_ATTRIBUTES}
 )
 # A comment, an element whose content is only text, or a tag with its name and attributes.
-_TOKEN = re.compile(
+_TOKEN = lazy_pattern(
     rb"<!--(?:-?>|.*?(?:--!?>|\Z))"
     rb"|<(script|style|title|textarea|xmp|iframe|noembed|noframes)(?=[\s/>]).*?(?:</\1|\Z)"
     rb"""|<(/?[a-z][^\s/>]*+)((?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?|))*+)""",

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from selectolax.lexbor import LexborHTMLParser
 
+from lexicon_pipelines.base.patterns import lazy_pattern
 from lexicon_pipelines.extract.visible_text import text_of_node
 
 MAX_VALUE_CHARS = 10_000  # a longer title or description is a tag that was never closed
@@ -17,7 +18,7 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 _HUGE_NUMBER = re.compile(r"&#\d{100,};?")  # which Python refuses to convert
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,30});")
 # Any other bracket is text, as in "List<String>".
-_NOT_A_TAG = re.compile(
+_NOT_A_TAG = lazy_pattern(
     r"<(?!/?(?:a|b|br|div|em|h[1-6]|i|li|ol|p|r[bpt]|ruby|small|span|strong|sub|sup|table|tbody|t[dhr]|thead|ul)"
     r"(?:\s[^<>]{0,500})?/?>)",
     re.IGNORECASE,
