@@ -11,7 +11,7 @@ from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.config.plan import CrawlOptions
 from lexicon_pipelines.crawling.planning import CrawlRequest, KnownSite, resolve_plan
 from lexicon_pipelines.net.browser.pool import find_chromium
-from lexicon_pipelines.net.transport import Proxies, trusted_certificates
+from lexicon_pipelines.net.transport import check_environment
 from lexicon_pipelines.output.storage import check_writable
 
 log = logging.getLogger(__name__)
@@ -42,8 +42,7 @@ def check_request(request: CrawlRequest, environment: Environment) -> None:
             find_chromium(loaded.settings.browser)
         except SiteError as error:
             raise ConfigError(str(error)) from None
-    Proxies()
-    trusted_certificates()
+    check_environment()
     try:
         check_writable(request.output or environment.output)
     except OutputError as error:

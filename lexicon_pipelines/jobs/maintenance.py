@@ -14,7 +14,6 @@ from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.config.settings import Settings
 from lexicon_pipelines.config.values import expand
 from lexicon_pipelines.crawling.planning import CrawlRequest
-from lexicon_pipelines.net import webhooks
 from lexicon_pipelines.store import crawls, history, jobs, logs, sitemap_queue, sites
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.jobs import JobRecord
@@ -99,6 +98,8 @@ def send_alerts(database: Database, webhook_url: str | None) -> tuple[int, int]:
 
 def _post(webhook_url: str, job: JobRecord) -> bool:
     """Return whether the webhook accepted the alert."""
+    from lexicon_pipelines.net import webhooks  # httpx is slow to import, and every crawl loads this module
+
     alert = {
         "event": "dead_letter",
         "job_id": job.id,

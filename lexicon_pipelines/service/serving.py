@@ -28,7 +28,7 @@ from lexicon_pipelines.config.environment import Environment, prepare_dagster_ho
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.jobs.dispatching import clear_dispatcher_heartbeat, is_dispatching
 from lexicon_pipelines.net.addresses import Resolver
-from lexicon_pipelines.net.transport import Proxies, trusted_certificates
+from lexicon_pipelines.net.transport import check_environment
 from lexicon_pipelines.runtime.watchdog import Watchdog, watching
 from lexicon_pipelines.service import child_process
 from lexicon_pipelines.store.database import Database
@@ -56,8 +56,7 @@ class _Server(uvicorn.Server):
 def serve(environment: Environment, host: str, port: int, ui_port: int | None, echo: Callable[[str], None]) -> None:
     """Run the API and Dagster until stopped. If `ui_port` is None, run only the API."""
     settings = load_config(environment.config_file).settings
-    Proxies()
-    trusted_certificates()
+    check_environment()
     with ExitStack() as stack:
         watchdog = stack.enter_context(watching(environment, stop_status=0, outlasts_outages=True))
         listener = stack.enter_context(_listen(host, port, "--port"))

@@ -17,7 +17,7 @@ from lexicon_pipelines.coordination.coordinators import RedisCoordinator
 from lexicon_pipelines.net.addresses import Resolver
 from lexicon_pipelines.net.downloads import BodyOptions, exchange
 from lexicon_pipelines.net.messages import FetchError, RefusedError, Request
-from lexicon_pipelines.net.transport import AiohttpTransport, Proxies, trusted_certificates
+from lexicon_pipelines.net.transport import AiohttpTransport, Proxies, check_environment, trusted_certificates
 from tests.support.servers import Redis, program
 from tests.support.site import Reply
 
@@ -372,8 +372,14 @@ def test_a_proxy_that_cannot_be_used_is_named_without_its_password(proxy, cause)
     assert "hunter2" not in str(raised.value)
 
 
+def test_a_bundle_is_checked_without_being_loaded(bundle, tmp_path, monkeypatch):
+    monkeypatch.delattr(ssl, "create_default_context")
+    check_environment({"SSL_CERT_FILE": str(bundle), "CURL_CA_BUNDLE": str(tmp_path)})
+
+
+@pytest.mark.parametrize("check", [trusted_certificates, check_environment])
 @pytest.mark.parametrize("file", ["missing.pem", "empty.pem"])
-def test_a_bundle_that_cannot_be_read_is_named(tmp_path, file):
+def test_a_bundle_that_cannot_be_read_is_named(tmp_path, file, check):
     (tmp_path / "empty.pem").touch()
     with pytest.raises(ConfigError, match=f"CURL_CA_BUNDLE: cannot read certificates from {file}"):
-        trusted_certificates({"CURL_CA_BUNDLE": file})
+        check({"CURL_CA_BUNDLE": file})
