@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -37,6 +37,12 @@ _MAX_GROUPS_BEHIND = 30  # groups in a row that a process takes while other task
 _CANCEL_TIMEOUT = 0.5
 _TIME_LIMIT = 60.0
 UNTRUSTED_TIME_LIMIT = 5.0
+_TUNING = {
+    "OPENBLAS_NUM_THREADS": "1",  # or importing numpy starts a thread for each core, none of which is ever used
+    # By default, glibc gives a page's memory back to the system, and the next page has to fault it in again.
+    "MALLOC_MMAP_THRESHOLD_": str(4 * MEGABYTE),
+    "MALLOC_TRIM_THRESHOLD_": str(32 * MEGABYTE),
+}
 
 
 class ExtractionError(LexiconError):
@@ -62,6 +68,8 @@ Group = list[Submission]
 
 class ExtractionPool:
     """Runs extraction tasks, starts processes for them on demand, and replaces a process that dies or hangs."""
+
+    _default_environment: Mapping[str, str] = _TUNING
 
     def __init__(
         self,
@@ -210,7 +218,7 @@ class ExtractionPool:
             stdin=subprocess.DEVNULL,
             stdout=self._stdout,
             process_group=0,
-            env=child_environment(),
+            env={**self._default_environment, **child_environment()},
         )
 
     async def _exchange(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, sent: deque[Group]) -> None:

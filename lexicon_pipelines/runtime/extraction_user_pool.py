@@ -48,6 +48,8 @@ class _Call(Submission):
 class UserPool(ExtractionPool):
     """Serves the extractors of one folder, so that two modules of the same name never meet."""
 
+    _default_environment: Mapping[str, str] = {}  # users' code may well need numpy's threads
+
     async def call(
         self, caller: Caller, body: bytes, url: str, headers: Mapping[str, str], kept_headers: Collection[str] | None
     ) -> Values | str:

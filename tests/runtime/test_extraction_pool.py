@@ -1,4 +1,5 @@
 import asyncio
+import os
 import sys
 import time
 from functools import partial
@@ -61,6 +62,16 @@ def test_a_task_that_fails_in_a_later_turn_fails_alone():
 
     tasks = [Task(parse, b"1", ()), Task(parse, b"x", ()), Task(len, b"abc", ())]
     assert interleave(map(run_task, tasks)) == [1, "ValueError: invalid literal for int() with base 10: b'x'", 3]
+
+
+@pytest.mark.anyio
+async def test_a_process_is_tuned_except_where_the_environment_has_a_value(monkeypatch):
+    monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "1000000")
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    pool, names = ExtractionPool(), (b"MALLOC_TRIM_THRESHOLD_", b"OPENBLAS_NUM_THREADS")
+    values = [await pool.extract(Task(os.getenvb, name, ()), isolated=True) for name in names]
+    await pool.close()
+    assert values == [b"1000000", b"1"]
 
 
 @pytest.mark.anyio
