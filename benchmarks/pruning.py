@@ -12,6 +12,7 @@ import dagster as dg
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, SqlEventLogStorageTable
 from dagster._core.storage.runs.schema import RunsTable, RunTagsTable
 
+from lexicon_pipelines.catalog.messages import Retention
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.config.settings import DAY, Settings
@@ -57,15 +58,13 @@ def main(runs, partitions):
     runs, partitions, environment = int(runs), int(partitions), Environment.read()
     settings = Settings(run_retention=30 * DAY)
     with open_instance(environment) as instance, Database.open(environment) as database:
-        config = environment.home / "pruning.yaml"
-        config.write_text(f"run_retention: {settings.run_retention}")
         if instance.get_runs_count():
             sys.exit("this installation has runs; give the benchmark an empty one")
         snapshot = instance.run_storage.add_job_snapshot(defs.resolve_job_def("crawl_job").get_job_snapshot())
         for first in range(0, runs, 2000):
             fill(instance, range(first, min(first + 2000, runs)), partitions, snapshot)
-        timed("in a crawl", lambda: history.prune_briefly(instance, str(config), 1))
-        timed("the first night", lambda: history.prune(instance, database, settings))
-        timed("the second night", lambda: history.prune(instance, database, settings))
-        timed("in a crawl, with nothing due", lambda: history.prune_briefly(instance, str(config), 1))
+        timed("in a crawl", lambda: history.prune_briefly(instance, [Retention.of(settings)], 1))
+        timed("the first night", lambda: history.prune(instance, database, Retention.of(settings)))
+        timed("the second night", lambda: history.prune(instance, database, Retention.of(settings)))
+        timed("in a crawl, with nothing due", lambda: history.prune_briefly(instance, [Retention.of(settings)], 1))
         print(f"{instance.get_runs_count():,} runs are left")

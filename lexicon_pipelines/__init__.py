@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lexicon_pipelines.base.errors import LexiconError
-from lexicon_pipelines.extract.metadata import Metadata, extract_metadata
 
 if TYPE_CHECKING:
     from uuid import UUID
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
 
     from lexicon_pipelines.defs.component import LexiconComponent
     from lexicon_pipelines.extract.content import Content
+    from lexicon_pipelines.extract.metadata import Metadata, extract_metadata
     from lexicon_pipelines.extract.offers import Product
     from lexicon_pipelines.extract.page import Page
     from lexicon_pipelines.library import crawl
@@ -37,8 +37,14 @@ __all__ = [
     "read_table",
 ]
 
-# These are loaded on first use: Dagster, pandas and SQLAlchemy take seconds, which extraction alone should not pay.
-_MODULE_OF = {"LexiconComponent": "defs.component", "Page": "extract.page", "crawl": "library"}
+# These are loaded on first use: Dagster, pandas and SQLAlchemy take seconds, and no process needs them all.
+_MODULE_OF = {
+    "LexiconComponent": "defs.component",
+    "Metadata": "extract.metadata",
+    "Page": "extract.page",
+    "crawl": "library",
+    "extract_metadata": "extract.metadata",
+}
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 

@@ -4,10 +4,9 @@ from alembic import context
 from sqlalchemy import Connection
 
 from lexicon_pipelines.config.environment import Environment
-from lexicon_pipelines.store import audit_models, models, service_models  # noqa: F401 - fill the metadata
 from lexicon_pipelines.store.database import Database, engine_for
 from lexicon_pipelines.store.logs import PARTITION_PREFIX
-from lexicon_pipelines.store.schema import VERSION_TABLE
+from lexicon_pipelines.store.schema import VERSION_TABLE, models_metadata
 
 
 def is_modelled(table: str) -> bool:
@@ -17,7 +16,7 @@ def is_modelled(table: str) -> bool:
 def migrate(connection: Connection) -> None:
     context.configure(
         connection=connection,
-        target_metadata=models.Base.metadata,
+        target_metadata=models_metadata(),
         version_table=VERSION_TABLE,
         include_name=lambda name, kind, _: kind != "table" or is_modelled(str(name)),
         render_as_batch=True,

@@ -15,6 +15,7 @@ from lexicon_pipelines.base.errors import ConfigError, LexiconError, NotFoundErr
 from lexicon_pipelines.base.logs import ROOT, report_unexpected_errors, show_logs
 from lexicon_pipelines.base.process import gc_paused, tune_gc
 from lexicon_pipelines.cli import changes, crawl, demo, export, extract, reextract, schema, service, sitemaps, sites
+from lexicon_pipelines.cli.run_process import start_run_process
 from lexicon_pipelines.cli.terminal import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, say
 from lexicon_pipelines.config.environment import Environment
 
@@ -49,9 +50,23 @@ def _watched(callback: Callable[..., Any]) -> Callable[..., Any]:
     return watched
 
 
+def _recorded(callback: Callable[..., Any]) -> Callable[..., Any]:
+    """Start the process of the command's Dagster run, before anything slow is loaded."""
+
+    @wraps(callback)
+    def recorded(**parameters: Any) -> Any:
+        with start_run_process() as run_process:
+            return callback(**parameters, run_process=run_process)
+
+    return recorded
+
+
 for command in (crawl.crawl, crawl.warm, crawl.audit, crawl.run, *sitemaps.sitemaps.commands.values()):
     assert command.callback is not None
     command.callback = _watched(command.callback)
+for command in (crawl.crawl, crawl.warm, crawl.audit, crawl.run):
+    assert command.callback is not None
+    command.callback = _recorded(command.callback)
 
 
 def main() -> None:

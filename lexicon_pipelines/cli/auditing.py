@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
+from multiprocessing.connection import Connection
 from operator import attrgetter
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from lexicon_pipelines.cli.sites import open_sites
 from lexicon_pipelines.cli.terminal import EXIT_FLAGGED, say
 from lexicon_pipelines.config.audit import parse_check
 from lexicon_pipelines.config.environment import Environment, Location, output_folder
-from lexicon_pipelines.defs.resources import CrawlConfig
+from lexicon_pipelines.config.run_options import RunOptions
 from lexicon_pipelines.output.folder import SiteFolder
 from lexicon_pipelines.output.storage import access, check_writable, replace_file
 
@@ -22,8 +23,9 @@ _SEVERITIES = {check.name: check.severity for check in CHECKS}
 
 
 def audit_and_report(
-    config: CrawlConfig,
+    options: RunOptions,
     environment: Environment,
+    run_process: Connection,
     *,
     report: str | None = None,
     fail_on: Iterable[str] = (),
@@ -33,7 +35,7 @@ def audit_and_report(
     """Run the audit, print its summary and return the exit status."""
     failing = failing_checks(fail_on)
     file = None if report is None else report_file(report)
-    crawled = crawl_sites(config, environment)
+    crawled = crawl_sites(options, environment, run_process)
     audits = [result.audit for result in crawled.results if result.audit]
     _add_findings(crawled, audits)
 

@@ -1,6 +1,7 @@
 """The commands that start a crawl: `crawl`, `warm`, `audit` and `run`."""
 
 from collections.abc import Callable
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from lexicon_pipelines.cli.terminal import say
 from lexicon_pipelines.config.environment import Environment, absolute
 
 if TYPE_CHECKING:
-    from lexicon_pipelines.defs.resources import CrawlConfig
+    from lexicon_pipelines.config.run_options import RunOptions
 
 config_option = click.option("--config", "config_file", metavar="FILE", help="In place of ./lexicon.yaml.")
 verbose_option = click.option(
@@ -97,7 +98,14 @@ def warm(**arguments: Any) -> int:
 @click.option("--check-external", is_flag=True, help="Also request each link and image on another site, once.")
 @click.option("--urls", multiple=True, hidden=True)
 @_crawl_parameters
-def audit(report: str | None, fail_on: tuple[str, ...], fail_on_checks: bool, as_json: bool, **arguments: Any) -> int:
+def audit(
+    report: str | None,
+    fail_on: tuple[str, ...],
+    fail_on_checks: bool,
+    as_json: bool,
+    run_process: Connection,
+    **arguments: Any,
+) -> int:
     """Find broken links and other faults, and write a report.
 
     It reads a site's sitemaps, follows its links, and requests every page and image. The report says what to mend, and
@@ -112,22 +120,29 @@ def audit(report: str | None, fail_on: tuple[str, ...], fail_on_checks: bool, as
         from lexicon_pipelines.cli.auditing import audit_and_report
 
     return audit_and_report(
-        config, Environment.read(), report=report, fail_on=fail_on, as_json=as_json, fail_on_checks=fail_on_checks
+        config,
+        Environment.read(),
+        run_process,
+        report=report,
+        fail_on=fail_on,
+        as_json=as_json,
+        fail_on_checks=fail_on_checks,
     )
 
 
-def _start(fail_on_checks: bool, as_json: bool, **arguments: Any) -> int:
+def _start(fail_on_checks: bool, as_json: bool, run_process: Connection, **arguments: Any) -> int:
     config = _configure(**arguments)
     with gc_paused():
         from lexicon_pipelines.cli.crawling import crawl_and_report
 
-    return crawl_and_report(config, Environment.read(), as_json=as_json, fail_on_checks=fail_on_checks)
+    return crawl_and_report(config, Environment.read(), run_process, as_json=as_json, fail_on_checks=fail_on_checks)
 
 
 def _configure(
     targets: tuple[str, ...], files: tuple[str, ...], urls: tuple[str, ...], verbose: bool, **options: Any
-) -> "CrawlConfig":
+) -> "RunOptions":
     from lexicon_pipelines.config.loading import load_config
+    from lexicon_pipelines.config.run_options import RunOptions
     from lexicon_pipelines.config.target_list import read_target_list
 
     show_logs(verbose=verbose)
@@ -142,22 +157,20 @@ def _configure(
     if not all_targets:
         raise ConfigError("nothing to crawl: give a target such as example.com, or name sites in lexicon.yaml")
 
-    with gc_paused():
-        from lexicon_pipelines.defs.resources import CrawlConfig
-
-    return CrawlConfig(targets=all_targets, **options)
+    return RunOptions(targets=all_targets, **options)
 
 
-def _configure_list(files: tuple[str, ...], environment: Environment, options: dict[str, Any]) -> "CrawlConfig":
+def _configure_list(files: tuple[str, ...], environment: Environment, options: dict[str, Any]) -> "RunOptions":
     from lexicon_pipelines.config.url_list import UrlList
 
     if len(files) > 1:
         raise ConfigError("--urls takes one file; join the lists, or crawl one after the other")
     listed = UrlList.of(files[0])
     with gc_paused():
-        from lexicon_pipelines.defs.resources import CrawlConfig, with_url_list
+        from lexicon_pipelines.config.run_options import RunOptions
+        from lexicon_pipelines.crawling.run_request import with_url_list
 
-    return with_url_list(CrawlConfig(**options), listed, environment)
+    return with_url_list(RunOptions(**options), listed, environment)
 
 
 @click.command(cls=GroupedCommand)
@@ -180,6 +193,7 @@ def run(
     fail_on_checks: bool,
     as_json: bool,
     verbose: bool,
+    run_process: Connection,
     **options: Any,
 ) -> int:
     """Page through a site's listings, and scrape the pages that they link to.
@@ -197,10 +211,10 @@ def run(
         say(f"warning: no step reads the variable {name}")
 
     from lexicon_pipelines.cli.crawling import crawl_and_report
-    from lexicon_pipelines.defs.resources import CrawlConfig
+    from lexicon_pipelines.config.run_options import RunOptions
 
-    config = CrawlConfig(targets=[seed], workflow=str(absolute(workflow)), variables=variables, **options)
-    return crawl_and_report(config, environment, as_json=as_json, fail_on_checks=fail_on_checks)
+    config = RunOptions(targets=[seed], workflow=str(absolute(workflow)), variables=variables, **options)
+    return crawl_and_report(config, environment, run_process, as_json=as_json, fail_on_checks=fail_on_checks)
 
 
 def _name_and_value(assignment: str) -> tuple[str, str]:

@@ -1,30 +1,41 @@
-"""Runs a command's crawl through Dagster, shows its progress and prints its summary."""
+"""Runs a command's crawl, shows its progress and prints its summary."""
 
+import logging
 import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from multiprocessing.connection import Connection
 from typing import Any
 
 import pyarrow as pa
 
+from lexicon_pipelines.base.errors import LexiconError
+from lexicon_pipelines.base.process import tune_gc
+from lexicon_pipelines.catalog.checks import outcome_of
+from lexicon_pipelines.catalog.messages import RunResult
+from lexicon_pipelines.cli.remote_run import RemoteRun
 from lexicon_pipelines.cli.terminal import EXIT_FAILED, EXIT_FLAGGED, EXIT_INTERRUPTED, emit_json, say
 from lexicon_pipelines.config.environment import Environment, Location, output_folder
+from lexicon_pipelines.config.run_options import RunOptions
 from lexicon_pipelines.coordination.coordinators import Progress
 from lexicon_pipelines.crawling.checks import Check
+from lexicon_pipelines.crawling.crawler import Crawler, CrawlThread
+from lexicon_pipelines.crawling.planning import CrawlRequest
 from lexicon_pipelines.crawling.progress import ShowProgress, progress_bar, totals
+from lexicon_pipelines.crawling.run_request import request_of
 from lexicon_pipelines.crawling.site import SiteResult
+from lexicon_pipelines.crawling.supervision import supervise
 from lexicon_pipelines.crawling.validation import check_request
-from lexicon_pipelines.defs.instance import open_instance
-from lexicon_pipelines.defs.launch import RunResult, run_crawl
-from lexicon_pipelines.defs.resources import CrawlConfig, request_of
-from lexicon_pipelines.defs.supervision import RunMonitor
 from lexicon_pipelines.runtime.stop import StopReason
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.reports import Report
 from lexicon_pipelines.store.states import PageStatus
+
+log = logging.getLogger(__name__)
 
 Summary = dict[str, Any]
 
@@ -46,33 +57,62 @@ class Crawled:
 
 
 def crawl_and_report(
-    config: CrawlConfig, environment: Environment, *, as_json: bool = False, fail_on_checks: bool = False
+    options: RunOptions,
+    environment: Environment,
+    run_process: Connection,
+    *,
+    as_json: bool = False,
+    fail_on_checks: bool = False,
 ) -> int:
     """Run the crawl, print its summary and return the exit status."""
-    crawled = crawl_sites(config, environment)
+    crawled = crawl_sites(options, environment, run_process)
     lines = _summary_lines(crawled.summary)
     return conclude(crawled, lines, as_json=as_json, fail_on_checks=fail_on_checks)
 
 
-def crawl_sites(config: CrawlConfig, environment: Environment) -> Crawled:
+def crawl_sites(options: RunOptions, environment: Environment, run_process: Connection) -> Crawled:
     started = time.monotonic()
     keep_arrow_from_loading_pandas()
-    request = request_of(config)
+    request = request_of(options, is_one_off=False)
     check_request(request, environment)
     keys, output = list(request.targets), request.output or environment.output
     # With absolute paths, the run's config means the same files when it is re-executed from another folder.
     config_file = request.config_file or environment.config_file
-    config = config.model_copy(update={"config_file": str(config_file) if config_file else None, "out": str(output)})
-    Database.open(environment).close()  # reports an unreachable database before Dagster fails on it
-    with open_instance(environment) as instance, _showing_progress(len(keys)) as show:
-        monitor = RunMonitor(show)
-        run = run_crawl(instance, config, keys, monitor)
+    options = options.model_copy(update={"config_file": str(config_file) if config_file else None, "out": str(output)})
+    request = replace(request, config_file=config_file, output=output)
+    with Database.open(environment) as database, _showing_progress(len(keys)) as show:
+        run = RemoteRun(run_process, options, keys, environment)
+        by_key, ended = _crawl(Crawler(environment, database), request, run, show)
 
-    results = [monitor.results.get(key) or SiteResult(key, error=run.failure) for key in keys]
-    status = _status(monitor, run, results)
+    results = [by_key.get(key) or SiteResult(key, error=ended.failure) for key in keys]
+    status = _status(run, ended, results)
     seconds = time.monotonic() - started
-    summary = _summarise(results, status=status, run_id=run.run_id, output=output, seconds=seconds)
-    return Crawled(results, summary, run.failure)
+    summary = _summarise(results, status=status, run_id=ended.run_id, output=output, seconds=seconds)
+    return Crawled(results, summary, ended.failure)
+
+
+def _crawl(
+    crawler: Crawler, request: CrawlRequest, run: RemoteRun, show: ShowProgress
+) -> tuple[Mapping[str, SiteResult], RunResult]:
+    has_one_site = len(request.targets) == 1  # its run has a partition, whose outputs come at the end
+    tune_gc()
+    thread = CrawlThread(partial(crawler.run, request, early=not has_one_site))
+    try:
+        supervise(crawler, thread, run, sites=request.targets, show=show, reports_at_end=has_one_site)
+        if run.stop.reason:
+            return thread.results, run.end()
+        results = [thread.results[key] for key in request.targets]
+        outcome = outcome_of(crawler.database, results, with_audits=request.options.audit)
+    except KeyboardInterrupt:  # a second signal, or one after the last page
+        run.stop.set(StopReason.INTERRUPTED)
+        run.note_interrupt()
+        return thread.results, run.end()
+    except LexiconError as error:
+        return thread.results, run.end(error=str(error))
+    except Exception as error:
+        log.exception("unexpected error")
+        return thread.results, run.end(error=f"{type(error).__name__}: {error}")
+    return thread.results, run.end(outcome, results[0] if has_one_site else None)
 
 
 def conclude(crawled: Crawled, lines: Iterable[str], *, as_json: bool, fail_on_checks: bool) -> int:
@@ -80,7 +120,7 @@ def conclude(crawled: Crawled, lines: Iterable[str], *, as_json: bool, fail_on_c
     status = crawled.summary["status"]
     for line in (*lines, *_problem_lines(crawled.summary)):
         say(line)
-    if status == "failed" and crawled.failure and not any(result.error for result in crawled.results):
+    if status == "failed" and crawled.failure and not any(_names_a_cause(each) for each in crawled.results):
         say(f"error: {crawled.failure}")
     if as_json:
         emit_json(crawled.summary)
@@ -89,12 +129,18 @@ def conclude(crawled: Crawled, lines: Iterable[str], *, as_json: bool, fail_on_c
     return _EXIT_STATUS[status]
 
 
-def _status(monitor: RunMonitor, run: RunResult, results: list[SiteResult]) -> str:
-    if monitor.stop.reason:
-        return monitor.stop.reason.value
+def _names_a_cause(result: SiteResult) -> bool:
+    return bool(result.error) and result.stop_reason is not StopReason.INTERRUPTED
+
+
+def _status(run: RemoteRun, ended: RunResult, results: list[SiteResult]) -> str:
+    if run.has_broken:
+        return "failed"
+    if run.stop.reason:
+        return run.stop.reason.value
     if all(result.stop_reason is StopReason.CANCELLED and not result.has_failed for result in results):
         return StopReason.CANCELLED.value
-    return "failed" if run.failure else "completed"
+    return "failed" if ended.failure else "completed"
 
 
 @contextmanager
@@ -114,7 +160,9 @@ def _showing_progress(sites: int) -> Iterator[ShowProgress]:
     yield print_periodically
 
 
-def _summarise(results: Sequence[SiteResult], *, status: str, run_id: str, output: Location, seconds: float) -> Summary:
+def _summarise(
+    results: Sequence[SiteResult], *, status: str, run_id: str | None, output: Location, seconds: float
+) -> Summary:
     reports = [result.report for result in results if result.report]
     return {
         "status": status,

@@ -3,12 +3,14 @@
 import os
 import signal
 import sys
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from lexicon_pipelines.base.errors import ConfigError
+from lexicon_pipelines.cli.run_process import start_run_process
 from lexicon_pipelines.cli.terminal import EXIT_INTERRUPTED, say
 from lexicon_pipelines.config.environment import Environment
 
@@ -37,9 +39,10 @@ def demo(serve: bool, update: bool, audit: bool, port: int | None) -> int:
     proxies = [name for name in os.environ if name.lower() in ("http_proxy", "https_proxy", "all_proxy")]
     for name in proxies:
         del os.environ[name]  # a proxy cannot reach this machine's loopback
+    if not serve:
+        with start_run_process() as run_process, serving_sample_site(port) as site:
+            return _audit(site, run_process) if audit else _crawl(site, run_process)
     with serving_sample_site(port) as site:
-        if not serve:
-            return _audit(site) if audit else _crawl(site)
         say(f"The sample site is at {site.origin}. Ctrl-C stops it.")
         if port is None and site.server_port != USUAL_PORT:
             say(f"warning: port {USUAL_PORT} is taken, so write {site.server_port} in its place, or choose with --port")
@@ -49,18 +52,18 @@ def demo(serve: bool, update: bool, audit: bool, port: int | None) -> int:
     return 0
 
 
-def _crawl(site: "SampleSite") -> int:
+def _crawl(site: "SampleSite", run_process: Connection) -> int:
     from lexicon_pipelines.base.urls import site_key
     from lexicon_pipelines.cli.crawling import crawl_and_report
     from lexicon_pipelines.cli.tables import stdout_console, text_table
-    from lexicon_pipelines.defs.resources import CrawlConfig
+    from lexicon_pipelines.config.run_options import RunOptions
     from lexicon_pipelines.demo import CONFIG_FILE
     from lexicon_pipelines.output.reading import read_frame
 
     environment, key = Environment.read(), site_key(site.origin)
     say(f"Crawling the sample site at {site.origin}")
-    config = CrawlConfig(targets=[site.origin], config_file=str(CONFIG_FILE), full=True)
-    if exit_status := crawl_and_report(config, environment):
+    config = RunOptions(targets=[site.origin], config_file=str(CONFIG_FILE), full=True)
+    if exit_status := crawl_and_report(config, environment, run_process):
         return exit_status
 
     frame = read_frame(environment, key, environment.output)
@@ -73,21 +76,21 @@ def _crawl(site: "SampleSite") -> int:
     return 0
 
 
-def _audit(site: "SampleSite") -> int:
+def _audit(site: "SampleSite", run_process: Connection) -> int:
     from lexicon_pipelines.base.urls import site_key
     from lexicon_pipelines.cli.auditing import audit_and_report
     from lexicon_pipelines.cli.crawling import crawl_sites
-    from lexicon_pipelines.defs.resources import CrawlConfig
+    from lexicon_pipelines.config.run_options import RunOptions
     from lexicon_pipelines.demo import CONFIG_FILE
     from lexicon_pipelines.output.folder import SiteFolder
 
     environment, key = Environment.read(), site_key(site.origin)
     say(f"Auditing the sample site at {site.origin}, before and after an update")
-    config = CrawlConfig(targets=[site.origin], config_file=str(CONFIG_FILE), audit=True)
-    if crawl_sites(config, environment).summary["status"] == "interrupted":
+    config = RunOptions(targets=[site.origin], config_file=str(CONFIG_FILE), audit=True)
+    if crawl_sites(config, environment, run_process).summary["status"] == "interrupted":
         return EXIT_INTERRUPTED
     site.is_updated = True
-    if exit_status := audit_and_report(config, environment):
+    if exit_status := audit_and_report(config, environment, run_process):
         return exit_status
 
     report = SiteFolder(environment.output, key).report

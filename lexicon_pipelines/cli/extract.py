@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import orjson
@@ -19,11 +19,11 @@ from lexicon_pipelines.cli.terminal import EXIT_FAILED, emit, emit_json, say
 from lexicon_pipelines.config.environment import Environment, absolute
 from lexicon_pipelines.config.targets import parse_target
 from lexicon_pipelines.config.user_extractor import UserExtractor
-from lexicon_pipelines.extract.extractors import run_extractors
-from lexicon_pipelines.extract.metadata import DECLARED_COLUMNS
-from lexicon_pipelines.extract.page import Page, Values
 
-_FIELDS = ("title", "description", "author", "date", "published_at", "language", "canonical_url", *DECLARED_COLUMNS)
+if TYPE_CHECKING:
+    from lexicon_pipelines.extract.page import Page, Values
+
+_FIELDS = ("title", "description", "author", "date", "published_at", "language", "canonical_url")
 _STDERR = 2
 _NO_URL = "http://page.invalid/"
 
@@ -48,6 +48,7 @@ def extract(source: str, url: str | None, output_format: str, config_file: str |
     from lexicon_pipelines.crawling.planning import CrawlRequest, KnownSite, Origin, resolve_plan
     from lexicon_pipelines.crawling.rules import PageRules
     from lexicon_pipelines.crawling.user_extractors import named_extractors
+    from lexicon_pipelines.extract.page import Page
 
     environment = Environment.read()
     config = load_config(absolute(config_file) if config_file else environment.config_file)
@@ -79,7 +80,7 @@ def extract(source: str, url: str | None, output_format: str, config_file: str |
     return 0
 
 
-def _print_content(page: Page, output_format: str) -> None:
+def _print_content(page: "Page", output_format: str) -> None:
     from lexicon_pipelines.extract.content import read_content
 
     content = read_content(page)
@@ -89,11 +90,15 @@ def _print_content(page: Page, output_format: str) -> None:
         say("The page has no main content.")
 
 
-def _print_fields(page: Page, extractors: Sequence[UserExtractor]) -> int:
+def _print_fields(page: "Page", extractors: Sequence[UserExtractor]) -> int:
+    from lexicon_pipelines.extract.extractors import run_extractors
+    from lexicon_pipelines.extract.metadata import DECLARED_COLUMNS
+
     values = run_extractors(page.body, page.url, page.headers, page.options)
     errors = _add_users_values(values, page, extractors) if extractors and not page.is_pdf else []
-    names = (*_FIELDS, *(rule.field for rule in page.options.rules))
-    shown = dict.fromkeys(names) | {name: values.get(name) for name in _FIELDS} | values["fields"]
+    columns = (*_FIELDS, *DECLARED_COLUMNS)
+    names = (*columns, *(rule.field for rule in page.options.rules))
+    shown = dict.fromkeys(names) | {name: values.get(name) for name in columns} | values["fields"]
     sources = {name: source for name, source in values["sources"].items() if shown.get(name) is not None}
     fields = {name: {"value": value, "source": sources.get(name)} for name, value in shown.items()}
     emit_json(fields | {name: each for name, each in _products_and_items(page).items() if name not in fields})
@@ -102,7 +107,7 @@ def _print_fields(page: Page, extractors: Sequence[UserExtractor]) -> int:
     return EXIT_FAILED if errors else 0
 
 
-def _add_users_values(values: Values, page: Page, extractors: Sequence[UserExtractor]) -> list[str]:
+def _add_users_values(values: "Values", page: "Page", extractors: Sequence[UserExtractor]) -> list[str]:
     import asyncio
 
     from lexicon_pipelines.crawling.user_extractors import UserExtraction
@@ -119,7 +124,7 @@ def _add_users_values(values: Values, page: Page, extractors: Sequence[UserExtra
     return asyncio.run(run())
 
 
-def _products_and_items(page: Page) -> Values:
+def _products_and_items(page: "Page") -> "Values":
     """Return these whatever the settings say, so that one can see what turning them on would give."""
     from lexicon_pipelines.extract.products import find_products
     from lexicon_pipelines.extract.structured_data import find_structured_data

@@ -104,18 +104,17 @@ def process(name: str | None) -> int:
             return 0
 
         from lexicon_pipelines.defs.instance import open_instance
-        from lexicon_pipelines.defs.launch import run_sweep
-        from lexicon_pipelines.defs.supervision import RunMonitor
-        from lexicon_pipelines.runtime.stop import StopReason
+        from lexicon_pipelines.defs.maintenance import run_sweep
+        from lexicon_pipelines.runtime.stop import StopReason, StopSignal
 
-        monitor = RunMonitor()
+        stop = StopSignal()
         with open_instance(Environment.read()) as instance:
-            failure = run_sweep(instance, ids, monitor).failure
+            run = run_sweep(instance, ids, stop)
         processed = database.read(sitemap_queue.by_id, ids)
     _show(processed)
-    if monitor.stop.reason is StopReason.INTERRUPTED:
+    if run.was_interrupted or stop.reason is StopReason.INTERRUPTED:
         return EXIT_INTERRUPTED
-    if failure:
+    if failure := run.failure:
         say(f"error: {failure}")
     return 0 if not failure and all(each.status == SitemapStatus.COMPLETED for each in processed) else EXIT_FAILED
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.errors import ConfigError, UrlError
@@ -85,3 +86,11 @@ def _key_as_address(text: str) -> str:
     if _IPV6_IN_A_KEY.fullmatch(host):
         host = f"[{host.replace('-', ':')}]"
     return f"{_OTHER_SCHEME.get(port, '')}{host}:{port}" if port else host
+
+
+@cache
+def is_key(name: str) -> bool:
+    try:
+        return parse_target(name).key == name
+    except ConfigError:
+        return False

@@ -1,10 +1,10 @@
 """Decides whether a run audits its sites. An audit requests every page, so it has to be asked for by name."""
 
-from dagster import AssetExecutionContext
+from dagster import AssetExecutionContext, AssetKey
 
+from lexicon_pipelines.catalog.records import AUDIT_FINDINGS
 from lexicon_pipelines.defs.instance import ASSET_RETRY_TAG, AUDIT_TAG, BACKFILL_TAG
 from lexicon_pipelines.defs.resources import CrawlConfig
-from lexicon_pipelines.defs.tables import AUDIT_FINDINGS
 
 # Dagster narrows the selection of such runs itself: to what is missing, has failed or is out of date.
 _AUTOMATIC_TAGS = {
@@ -21,7 +21,7 @@ def with_audit(context: AssetExecutionContext, config: CrawlConfig) -> CrawlConf
     if config.audit:
         return config
     if context.run.tags.get(AUDIT_TAG) != "true":
-        if context.selected_asset_keys != {AUDIT_FINDINGS}:
+        if context.selected_asset_keys != {AssetKey(AUDIT_FINDINGS)}:
             return config
         if _AUTOMATIC_TAGS & context.run.tags.keys():
             context.log.warning("This run only writes the files of the last audit. To audit, run `audit_job`.")

@@ -14,12 +14,15 @@ from dagster import (
     SkipReason,
 )
 
+from lexicon_pipelines.catalog.sites import site_record
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.crawling import checks
 from lexicon_pipelines.crawling.site import SiteResult
-from lexicon_pipelines.defs.assets import STEP_NAME, crawl_job
+from lexicon_pipelines.defs.assets import crawl_job
+from lexicon_pipelines.defs.crawl_step import STEP_NAME
+from lexicon_pipelines.defs.events import observations
 from lexicon_pipelines.defs.instance import (
     DISPATCH_TAG,
     PARTITIONS,
@@ -29,7 +32,6 @@ from lexicon_pipelines.defs.instance import (
     jobs_tags,
     sites_tag,
 )
-from lexicon_pipelines.defs.metadata import observations
 from lexicon_pipelines.defs.sensors import config_error, logging_errors
 from lexicon_pipelines.jobs import lifecycle
 from lexicon_pipelines.jobs.dispatching import dispatch_if_memory_allows
@@ -116,7 +118,7 @@ def _report_crash(instance: DagsterInstance, database: Database, run_jobs: Seque
     for key in sorted(keys.intersection(instance.get_dynamic_partitions(PARTITIONS)))[:_MAX_SITES_REPORTED]:
         result = SiteResult(key, stages=[Stage.FETCH], error=cause, has_failed=True)
         result.flags = database.write(checks.flag_unstarted, key, result.attempt)
-        for observation in observations(result, None):
+        for observation in observations(site_record(result, None)):
             instance.report_runless_asset_event(observation)
 
 

@@ -10,9 +10,8 @@ from sqlalchemy.exc import IntegrityError, OperationalError
 
 from lexicon_pipelines.base import process
 from lexicon_pipelines.base.errors import StoreError
+from lexicon_pipelines.base.wording import short_list
 from lexicon_pipelines.config.environment import Environment, prepare_dagster_home
-from lexicon_pipelines.config.loading import load_config
-from lexicon_pipelines.jobs.lifecycle import short_list
 from lexicon_pipelines.store.retrying import cause_of
 
 PARTITIONS = "domains"
@@ -82,6 +81,8 @@ class Domains(DynamicPartitionsDefinition):
     def has_partition_key(self, partition_key: str, *args: Any, **kwargs: Any) -> bool:
         if super().has_partition_key(partition_key, *args, **kwargs):
             return True
+        from lexicon_pipelines.config.loading import load_config  # slow, and a command registers its sites first
+
         readers = self.environments or [Environment.read]
         return any(partition_key in load_config(read().config_file).sites for read in readers)
 

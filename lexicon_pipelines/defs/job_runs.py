@@ -8,9 +8,9 @@ from queue import SimpleQueue
 from dagster import AssetExecutionContext, DagsterRun, Failure, RunsFilter
 
 from lexicon_pipelines.crawling.crawler import Crawler
-from lexicon_pipelines.crawling.site import Deliver, SiteResult
+from lexicon_pipelines.crawling.site import SiteResult
 from lexicon_pipelines.defs.instance import DISPATCH_TAG, jobs_tags, sites_tag, tagged_jobs
-from lexicon_pipelines.defs.supervision import supervise
+from lexicon_pipelines.defs.supervision import Report, supervise
 from lexicon_pipelines.jobs.runner import SitesOfJobs, repeat_jobs, run_jobs
 from lexicon_pipelines.store import jobs
 
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def crawl_for_jobs(
-    context: AssetExecutionContext, crawler: Crawler, dispatch: str, report: Deliver
+    context: AssetExecutionContext, crawler: Crawler, dispatch: str, report: Report
 ) -> Sequence[SiteResult]:
     """Return the results by which the run is judged. A job that was cancelled does not fail the run of others."""
     oldest = context.instance.get_runs(RunsFilter(tags={DISPATCH_TAG: dispatch}), limit=1, ascending=True)
@@ -36,7 +36,7 @@ def crawl_for_jobs(
 
 
 def _repeat(
-    context: AssetExecutionContext, crawler: Crawler, first: DagsterRun, report: Deliver
+    context: AssetExecutionContext, crawler: Crawler, first: DagsterRun, report: Report
 ) -> Sequence[SiteResult]:
     """Crawl again for the jobs of the dispatch's first run. If that run has been removed, its tags live on here."""
     job_ids = set(tagged_jobs(first.tags))
@@ -51,10 +51,9 @@ def _repeat(
         context.log.warning(f"{len(removed):,} of this run's jobs are no longer stored, and are left out. {advice}")
     failed: dict[str, SiteResult] = {}  # so that one job's crawl of a site does not hide the failure of another's
 
-    def note_and_report(result: SiteResult) -> None:
-        if result.error:
-            failed[result.key] = result
-        report(result)
+    def note_and_report(results: Sequence[SiteResult]) -> None:
+        failed.update({result.key: result for result in results if result.error})
+        report(results)
 
     results = supervise(crawler, partial(repeat_jobs, crawler, repeated, sites), context, note_and_report, sites=keys)
     return list((results | failed).values())

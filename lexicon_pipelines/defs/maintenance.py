@@ -8,17 +8,19 @@ from functools import partial
 import dagster as dg
 
 from lexicon_pipelines.base import process
+from lexicon_pipelines.catalog.messages import Retention, RunResult
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.loading import load_config
 from lexicon_pipelines.config.settings import Settings
 from lexicon_pipelines.crawling.crawler import Crawler
 from lexicon_pipelines.defs import history
-from lexicon_pipelines.defs.assets import log_materialisations
+from lexicon_pipelines.defs.in_process import execute
 from lexicon_pipelines.defs.instance import PROCESS_TAG, QUIET, add_partitions, fail_dead_runs, sites_tag
 from lexicon_pipelines.defs.resources import LexiconResource, environment_of
 from lexicon_pipelines.defs.sensors import logging_errors
-from lexicon_pipelines.defs.supervision import supervise
+from lexicon_pipelines.defs.supervision import command_stop, log_results, supervise
 from lexicon_pipelines.jobs import maintenance
+from lexicon_pipelines.runtime.stop import StopSignal, stopping_on_signals
 from lexicon_pipelines.store import sitemap_queue
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.statements import now
@@ -50,7 +52,7 @@ def read_sitemaps(context: dg.OpExecutionContext, ids: list[int], lexicon: Lexic
         crawler, request = Crawler(environment, database), database.read(maintenance.sweep_request, ids)
         context.instance.add_run_tags(context.run.run_id, sites_tag(request.targets))
         add_partitions(context.instance, request.targets)
-        results = supervise(crawler, partial(crawler.run, request), context, partial(log_materialisations, context))
+        results = supervise(crawler, partial(crawler.run, request), context, partial(log_results, context))
     return {key: result.error for key, result in results.items() if result.error}
 
 
@@ -71,6 +73,16 @@ def sitemap_sweep() -> None:
 
 def sweep_job(lexicon: LexiconResource) -> dg.JobDefinition:
     return _job(sitemap_sweep, lexicon)
+
+
+def run_sweep(instance: dg.DagsterInstance, ids: list[int], stop: StopSignal) -> RunResult:
+    """Sweep in this process. Dagster itself handles signals only within a step's code."""
+    token = command_stop.set(stop)
+    try:
+        with stopping_on_signals(stop):
+            return execute(sweep_job(LexiconResource()), instance, {claim_sitemaps.name: {"ids": ids}})
+    finally:
+        command_stop.reset(token)
 
 
 def _job(graph: dg.GraphDefinition, lexicon: LexiconResource) -> dg.JobDefinition:
@@ -134,7 +146,7 @@ def remove_old_logs_and_jobs(context: dg.OpExecutionContext, lexicon: LexiconRes
 @dg.op
 def remove_old_runs(context: dg.OpExecutionContext, lexicon: LexiconResource) -> None:
     with _database_and_settings(lexicon) as (database, settings):
-        context.add_output_metadata(history.prune(context.instance, database, settings))
+        context.add_output_metadata(history.prune(context.instance, database, Retention.of(settings)))
 
 
 @dg.graph

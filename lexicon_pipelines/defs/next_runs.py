@@ -6,8 +6,9 @@ from datetime import datetime
 from dagster import DagsterInstance
 from sqlalchemy import Connection
 
+from lexicon_pipelines.catalog.sites import schedule_record
 from lexicon_pipelines.config.loading import Config
-from lexicon_pipelines.defs.metadata import schedule_observations
+from lexicon_pipelines.defs.events import observations
 from lexicon_pipelines.jobs.schedules import site_schedule
 from lexicon_pipelines.store import crawls, jobs, schedules, statements
 from lexicon_pipelines.store.database import Database
@@ -22,7 +23,7 @@ def observe_schedules(
     """Report each schedule that its partition does not show, and return their number."""
     changed, carried, dropped = database.read(_differences, config, partitions)
     for key, schedule in changed.items():
-        for observation in schedule_observations(key, schedule):
+        for observation in observations(schedule_record(key, schedule)):
             instance.report_runless_asset_event(observation)
     if changed or carried or dropped:  # only after the events, so that a crash repeats one rather than loses it
         database.write(schedules.save_observed, changed | carried, dropped)

@@ -2,17 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 from dagster import AssetKey, DagsterInstance
 
 from lexicon_pipelines.base.errors import ConfigError
+from lexicon_pipelines.catalog.tables import TABLES
 from lexicon_pipelines.config.plan import Stage
-from lexicon_pipelines.config.targets import Target, parse_target
+from lexicon_pipelines.config.targets import Target, is_key, parse_target
 from lexicon_pipelines.crawling.crawler import Crawler, known_sites
 from lexicon_pipelines.crawling.planning import CrawlRequest
 from lexicon_pipelines.defs.instance import PARTITIONS, domains
-from lexicon_pipelines.defs.tables import TABLES
 
 _ENDED_BACKFILLS = ("COMPLETED", "COMPLETED_SUCCESS", "COMPLETED_FAILED", "FAILED", "CANCELED")
 _RECENT_BACKFILLS = 20
@@ -60,14 +59,9 @@ def remove_misnamed_partitions(instance: DagsterInstance) -> None:
     backfills = instance.get_backfills(limit=_RECENT_BACKFILLS) if misnamed else []
     if not misnamed or any(backfill.status.value not in _ENDED_BACKFILLS for backfill in backfills):
         return
-    assets = [*(AssetKey(stage.value) for stage in Stage), *TABLES]
+    assets = [AssetKey(str(name)) for name in (*Stage, *TABLES)]
     by_asset = [instance.get_status_by_partition(asset, misnamed, domains) or {} for asset in assets]
     for name in misnamed:
         statuses = {status.value for by_name in by_asset if (status := by_name.get(name))}
         if statuses and "IN_PROGRESS" not in statuses:
             instance.delete_dynamic_partition(PARTITIONS, name)
-
-
-@cache
-def is_key(name: str) -> bool:
-    return read_names([name]).keys.get(name) == name

@@ -22,7 +22,7 @@ from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.crawling.watches import config_finder, send_due
 from lexicon_pipelines.crawling.writing import forget_site
 from lexicon_pipelines.defs.instance import PARTITIONS, domains, fail_dead_runs
-from lexicon_pipelines.defs.internals import reported_partitions
+from lexicon_pipelines.defs.internals.events import reported_partitions
 from lexicon_pipelines.defs.next_runs import observe_schedules
 from lexicon_pipelines.defs.partition_names import remove_misnamed_partitions
 from lexicon_pipelines.jobs.maintenance import send_alerts

@@ -13,7 +13,12 @@ from sqlalchemy import URL, Connection, CreateEnginePlugin, Engine, NullPool
 from sqlalchemy.dialects import plugins
 
 from lexicon_pipelines.config.environment import Environment
-from lexicon_pipelines.defs.internals import ConfigurableClass, ConfigurableClassData, DagsterStorage, sqlite_storage
+from lexicon_pipelines.defs.internals.storage import (
+    ConfigurableClass,
+    ConfigurableClassData,
+    DagsterStorage,
+    SqliteStorage,
+)
 from lexicon_pipelines.store import retrying, schema
 from lexicon_pipelines.store.database import CONNECTION_TIMEOUTS, Database, contact_for, is_transient, postgres_url
 
@@ -22,7 +27,7 @@ _EXTRA_WAIT = 10
 
 # What a run calls. Each may be repeated if its connection is cut: at worst, an event is stored twice.
 _EVENT_LOG_CALLS = (
-    *("store_event", "get_asset_records", "get_latest_tags_by_partition"),
+    *("store_event", "store_event_batch", "get_asset_records", "get_latest_tags_by_partition"),
     *("add_dynamic_partitions", "get_dynamic_partitions", "has_dynamic_partition"),
 )
 _RUN_CALLS = ("handle_run_event", "add_run_tags", "get_runs", "get_run_records")
@@ -49,7 +54,7 @@ class InstallationStorage(DagsterStorage, ConfigurableClass):
                 return storage
         environment.dagster_home.mkdir(parents=True, exist_ok=True)
         with FileLock(environment.dagster_home / ".set-up.lock"):
-            return sqlite_storage(environment.dagster_home, inst_data)
+            return SqliteStorage(environment.dagster_home, inst_data)
 
 
 def _postgres_storage(connection: Connection, url: str, inst_data: ConfigurableClassData) -> DagsterStorage | None:

@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from lexicon_pipelines.base.errors import ConflictError
 from lexicon_pipelines.base.logs import log_context
+from lexicon_pipelines.base.wording import short_list
 from lexicon_pipelines.config.settings import Jobs, Memory, Retry
 from lexicon_pipelines.net.retries import backoff
 from lexicon_pipelines.store import jobs, logs, monitoring
@@ -29,7 +30,6 @@ RETRY = 0
 MAX_CRASHES = 5
 _MAX_RETRY_DELAY = 6 * 3600
 _MAX_RETRY_AFTER = 7 * 86400
-_MAX_SITES_NAMED = 5
 _WITHOUT_A_RUN = {"dispatch": None, "process_id": None}
 
 
@@ -217,11 +217,6 @@ def _errors(connection: Connection, job: JobRecord, cause: str) -> list[dict[str
 
 def _causes(failed: list[JobSiteRecord]) -> str:
     return short_list([f"{site.key}: {site.error}" for site in failed], "; ")
-
-
-def short_list(items: Collection[str], separator: str = ", ", limit: int = _MAX_SITES_NAMED) -> str:
-    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
-    return separator.join(list(items)[:limit]) + more
 
 
 def _log(connection: Connection, job: JobRecord, message: str, level: int = logging.INFO, **context: Any) -> None:

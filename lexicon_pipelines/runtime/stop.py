@@ -1,9 +1,11 @@
 """The one signal by which a crawl is told to stop, and why."""
 
 import asyncio
+import signal
+import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from enum import StrEnum
 from typing import NoReturn
 
@@ -63,14 +65,42 @@ class StopSignal:
             loop.call_soon_threadsafe(event.set)
 
         try:
-            for signal in signals:
-                signal._waiters.add(wake)
+            for each in signals:
+                each._waiters.add(wake)
             while not self.reason:
                 await event.wait()
             return self.reason
         finally:
-            for signal in signals:
-                signal._waiters.discard(wake)
+            for each in signals:
+                each._waiters.discard(wake)
 
     async def raise_when_set(self) -> NoReturn:
         raise StoppedError(await self.wait())
+
+
+@contextmanager
+def stopping_on_signals(stop: StopSignal, *, only_once: bool = False) -> Iterator[None]:
+    """Let SIGINT and SIGTERM set `stop`, so that they cut nothing short. Only the main thread gets signals.
+
+    With `only_once`, a signal that follows an interrupt takes its usual course.
+    """
+
+    def interrupt(*_: object) -> None:
+        stop.set(StopReason.INTERRUPTED)
+        if only_once:
+            restore()
+
+    def restore() -> None:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+    is_spent = only_once and stop.reason is StopReason.INTERRUPTED
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main and not is_spent else ()
+    handlers = {number: signal.getsignal(number) for number in numbers}
+    try:
+        for number in numbers:
+            signal.signal(number, interrupt)
+        yield
+    finally:
+        restore()

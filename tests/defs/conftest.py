@@ -6,7 +6,7 @@ import pytest
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.definitions import defs
 from lexicon_pipelines.defs.instance import PARTITIONS, Domains, add_partitions, domains, open_instance
-from lexicon_pipelines.defs.internals import sqlite_storage
+from lexicon_pipelines.defs.internals.storage import SqliteStorage
 
 
 class Dagster:
@@ -54,7 +54,7 @@ def own_configs(monkeypatch):
 def empty_dagster_home(tmp_path_factory):
     """Copying Dagster's SQLite files is far quicker than creating them."""
     home = tmp_path_factory.mktemp("dagster")
-    sqlite_storage(home, None).dispose()
+    SqliteStorage(home, None).dispose()
     return home
 
 

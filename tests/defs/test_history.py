@@ -17,11 +17,14 @@ from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatu
 from dagster._core.storage.compute_log_manager import ComputeIOType
 from sqlalchemy import Engine, event, text
 
+from lexicon_pipelines.catalog.messages import Retention
+from lexicon_pipelines.cli.remote_run import retentions
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.settings import DAY, Settings
 from lexicon_pipelines.definitions import build_definitions, crawl_job, defs
-from lexicon_pipelines.defs import history, internals
+from lexicon_pipelines.defs import history, pruner
 from lexicon_pipelines.defs.instance import DISPATCH_TAG, add_partitions, domains, open_instance
+from lexicon_pipelines.defs.internals import history as internals
 from lexicon_pipelines.store import jobs
 from tests.defs.conftest import Dagster
 from tests.defs.test_metadata import events as events_of
@@ -66,7 +69,7 @@ class History(Dagster):
         return run.run_id
 
     def prune(self, retention=0):
-        return history.prune(self.instance, self.database, Settings(run_retention=retention))
+        return history.prune(self.instance, self.database, Retention.of(Settings(run_retention=retention)))
 
     def run_ids(self):
         return set(self.instance.get_run_ids())
@@ -239,7 +242,7 @@ def test_observations_stay_for_as_long_as_the_pane_shows_an_entry_of_theirs(past
 def test_the_default_gives_notice_and_waits_for_a_period(past, monkeypatch, warnings):
     def runs_after(days):
         monkeypatch.setattr(time, "time", lambda: started + days * DAY)
-        history.prune_briefly(past.instance, None, 1)
+        history.prune_briefly(past.instance, retentions(Environment.read(), None), 1)
         return past.run_ids()
 
     started = time.time()
@@ -279,11 +282,11 @@ def test_a_users_compute_logs_go_with_their_run(database, tmp_path):
 
 
 def test_every_job_sensor_and_schedule_is_known():
-    ops = {job.name: job.graph.node_names() for job in defs.jobs if job.name not in history._CRAWL_JOBS}
-    assert ops.keys() == history._OP_JOBS.keys()
-    assert all(op in ops[job] for job, op in history._OP_JOBS.items())
-    assert set(defs.resolve_all_asset_keys()) == history._ASSETS
-    assert {each.name for each in [*defs.sensors, *defs.schedules]} == history._INSTIGATORS
+    ops = {job.name: job.graph.node_names() for job in defs.jobs if job.name not in pruner._CRAWL_JOBS}
+    assert ops.keys() == pruner._OP_JOBS.keys()
+    assert all(op in ops[job] for job, op in pruner._OP_JOBS.items())
+    assert set(defs.resolve_all_asset_keys()) == pruner._ASSETS
+    assert {each.name for each in [*defs.sensors, *defs.schedules]} == pruner._INSTIGATORS
 
 
 @only_sqlite
@@ -295,22 +298,22 @@ def test_what_an_interruption_leaves_goes_the_next_time(past, monkeypatch, warni
     _, latest = (past.run(done="a", check="evaluated") for _ in range(2))
     with monkeypatch.context() as patch:
         patch.setattr(internals, "_delete_events", fail)
-        history.prune_briefly(past.instance, None, 1)
+        history.prune_briefly(past.instance, retentions(Environment.read(), None), 1)
     assert warnings == ["old runs were not removed: disk I/O error"]
-    history.prune_briefly(past.instance, None, 1)
+    history.prune_briefly(past.instance, retentions(Environment.read(), None), 1)
     assert (past.run_ids(), past.leftovers()) == ({latest}, set())
 
 
 @only_sqlite
 def test_crawls_go_on_where_the_last_one_ran_out_of_time(past, monkeypatch):
     monkeypatch.setattr(history, "_SECONDS_FOR_A_CRAWL", 0)
-    monkeypatch.setattr(history, "_MAX_ROWS", 1)
+    monkeypatch.setattr(pruner, "_MAX_ROWS", 1)
     configure("run_retention: 0")
     for key in "abccc":
         past.run(done=key)
     left = []
     for _ in range(5):
-        history.prune_briefly(past.instance, None, 0)
+        history.prune_briefly(past.instance, retentions(Environment.read(), None), 0)
         left.append(len(past.run_ids()))
     assert left == [5, 5, 4, 3, 3]
 
@@ -319,7 +322,7 @@ def test_crawls_go_on_where_the_last_one_ran_out_of_time(past, monkeypatch):
 def test_a_crawl_prunes_only_when_that_is_due(past, monkeypatch):
     def runs_after_a_crawl(hours, config_file=None):
         monkeypatch.setattr(time, "time", lambda: datetime.now(UTC).timestamp() + hours * 3600)
-        history.prune_briefly(past.instance, config_file, 1)
+        history.prune_briefly(past.instance, retentions(Environment.read(), config_file), 1)
         return len(past.run_ids())
 
     def count(*arguments):
@@ -331,7 +334,7 @@ def test_a_crawl_prunes_only_when_that_is_due(past, monkeypatch):
 
     statements = []
     event.listen(Engine, "before_cursor_execute", count)
-    history.prune_briefly(past.instance, None, 1)
+    history.prune_briefly(past.instance, retentions(Environment.read(), None), 1)
     event.remove(Engine, "before_cursor_execute", count)
     assert len(statements) == 1
 
@@ -364,5 +367,5 @@ def test_a_crawl_without_the_config_keeps_to_the_period_that_was_stated(past, mo
         )
     for days, file in (0, str(config)), (1, None), (40, None):
         monkeypatch.setattr(time, "time", lambda days=days: started + days * DAY)
-        history.prune_briefly(past.instance, file, 1)
+        history.prune_briefly(past.instance, retentions(Environment.read(), file), 1)
     assert past.run_ids() == runs

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
+from lexicon_pipelines.catalog.sites import site_record
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.crawling.planning import CrawlRequest
-from lexicon_pipelines.defs.metadata import metadata_for, observations
 from lexicon_pipelines.jobs import websites
 from lexicon_pipelines.store import schedules
 from lexicon_pipelines.store.schedules import SiteSchedule
@@ -100,9 +100,9 @@ def test_a_stopped_crawl_says_so(crawler, site):
     hold.wait()
     result = run.stop()
     hold.release()
-    [state, *_] = (each.metadata for each in observations(result, None))
-    assert state["status"].value == result.error
-    assert state["last_crawls"].value.records[0].data["outcome"] == "interrupted"
+    [state, *_] = site_record(result, None).observations.values()
+    assert state["status"] == result.error
+    assert state["last_crawls"].rows[0]["outcome"] == "interrupted"
 
 
 def test_a_sweep_is_none_of_the_last_crawls(crawler, site):
@@ -111,9 +111,9 @@ def test_a_sweep_is_none_of_the_last_crawls(crawler, site):
     sitemaps = {site.key: [site.url("/sitemap.xml")]}
     request = CrawlRequest(targets={site.key: ()}, stages=(Stage.DISCOVER, Stage.WRITE), sitemaps=sitemaps)
     swept = Run(crawler.environment, request, crawler.settings).wait()
-    shown = metadata_for(Stage.WRITE, swept, None)
+    shown = site_record(swept, None).stages[Stage.WRITE]
     assert swept.report.last_crawls == crawled.last_crawls
-    assert (shown["status"], shown["last_run"].value) == ("healthy", crawled.last_crawls[0].ended_at.timestamp())
+    assert (shown["status"], shown["last_run"]) == ("healthy", crawled.last_crawls[0].ended_at)
 
 
 @on_sqlite

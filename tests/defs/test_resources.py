@@ -5,10 +5,9 @@ from dagster._core.snap.snap_to_yaml import default_values_yaml_from_type_snap
 
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.config.plan import CrawlOptions
+from lexicon_pipelines.crawling.run_request import request_of
 from lexicon_pipelines.definitions import build_definitions, defs
-from lexicon_pipelines.defs.launch import run_crawl
-from lexicon_pipelines.defs.resources import CrawlConfig, request_of
-from lexicon_pipelines.defs.supervision import RunMonitor
+from lexicon_pipelines.defs.resources import CrawlConfig
 
 OF_RELEASE_1 = {"targets": [], "include": [], "exclude": [], "full": False, "warm": False, "variables": {}}
 NULLS = dict.fromkeys(["config_file", "out", "since", "max_pages", "workflow", "dispatch"])
@@ -48,8 +47,7 @@ def test_a_negative_limit_is_refused_by_name():
 def test_launchpad_options_hold_for_one_run(lexicon, dagster, site, tmp_path):
     site.fill(4, lastmod="2020-01-01")
     usual, other = tmp_path / "usual", tmp_path / "other"
-    command = CrawlConfig(targets=[site.origin], include=["^/p/[01]"], out=str(usual))
-    assert run_crawl(dagster.instance, command, [site.key], RunMonitor()).failure is None
+    lexicon.run("crawl", site.origin, "--include", "^/p/[01]", "--out", usual)
 
     def fetched(**config):
         site.requests.clear()

@@ -6,8 +6,9 @@ import threading
 import dagster as dg
 from sqlalchemy.exc import OperationalError
 
+from lexicon_pipelines.crawling import supervision
 from lexicon_pipelines.definitions import defs
-from lexicon_pipelines.defs import assets, supervision
+from lexicon_pipelines.defs import events
 from lexicon_pipelines.defs.instance import PROCESS_TAG, fail_dead_runs
 from tests.support.holding import Hold
 from tests.support.waiting import until
@@ -44,7 +45,7 @@ def test_only_an_unexpected_error_has_a_stack_trace(dagster, site, monkeypatch, 
     assert not has_trace(dagster, result)
     assert 'File "' not in capfd.readouterr().err
 
-    monkeypatch.setattr(assets, "fail_dead_runs", None)
+    monkeypatch.setattr(events, "fail_dead_runs", None)
     assert has_trace(dagster, crawl(dagster, site.origin))
 
 
@@ -96,7 +97,7 @@ def test_a_full_disk_under_dagster_within_a_run_gives_one_line(dagster, site, mo
     def refuse(*_):
         raise OperationalError("INSERT", {}, sqlite3.OperationalError("disk I/O error"))
 
-    monkeypatch.setattr("lexicon_pipelines.defs.assets.fail_dead_runs", refuse)
+    monkeypatch.setattr("lexicon_pipelines.defs.events.fail_dead_runs", refuse)
     [event] = dagster.materialise(site.key, targets=[site.origin]).get_step_failure_events()
     said = event.step_failure_data.user_failure_data.description
     assert said.startswith("cannot use the database of Dagster's runs")

@@ -6,10 +6,11 @@ import signal
 import pytest
 
 from lexicon_pipelines.cli.crawling import crawl_and_report
+from lexicon_pipelines.cli.run_process import start_run_process
 from lexicon_pipelines.config.environment import Environment
+from lexicon_pipelines.config.run_options import RunOptions
 from lexicon_pipelines.crawling.crawler import CrawlThread
-from lexicon_pipelines.defs import supervision
-from lexicon_pipelines.defs.resources import CrawlConfig
+from lexicon_pipelines.defs import events
 from lexicon_pipelines.store import reports
 from lexicon_pipelines.store.database import Database
 from tests.support.waiting import until
@@ -63,9 +64,10 @@ def test_after_a_cancel_only_a_second_signal_ends_the_wait(lexicon, site, monkey
             signal.raise_signal(signal.SIGINT)
         waited.append(True)
 
-    monkeypatch.setattr(supervision, "_is_terminated", lambda _: True)
+    monkeypatch.setattr(events, "is_terminated", lambda _: True)
     monkeypatch.setattr(CrawlThread, "join", join_amid_signals)
-    status = crawl_and_report(CrawlConfig(targets=[site.origin]), Environment.read(), as_json=True)
+    with start_run_process() as run_process:
+        status = crawl_and_report(RunOptions(targets=[site.origin]), Environment.read(), run_process, as_json=True)
     assert (status, json.loads(capfd.readouterr().out)["status"], bool(waited)) == (1, "cancelled", waits)
 
 

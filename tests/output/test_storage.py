@@ -15,9 +15,11 @@ from lexicon_pipelines.base.errors import OutputError
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.crawling.crawler import Crawler
 from lexicon_pipelines.crawling.planning import KnownSite
+from lexicon_pipelines.crawling.run_request import request_of
 from lexicon_pipelines.crawling.writing import forget_site
-from lexicon_pipelines.defs.assets import STEP_NAME, crawl_assets
-from lexicon_pipelines.defs.resources import CrawlConfig, LexiconResource, request_of
+from lexicon_pipelines.defs.assets import crawl_assets
+from lexicon_pipelines.defs.crawl_step import STEP_NAME
+from lexicon_pipelines.defs.resources import CrawlConfig, LexiconResource
 from lexicon_pipelines.output import folder
 from lexicon_pipelines.output.folder import SiteFolder
 from lexicon_pipelines.output.storage import check_writable, replace_file

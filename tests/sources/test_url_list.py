@@ -7,9 +7,10 @@ from sqlalchemy import select, update
 
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.config.plan import Stage
+from lexicon_pipelines.config.run_options import RunOptions
 from lexicon_pipelines.config.url_list import UrlList
 from lexicon_pipelines.crawling.planning import CrawlRequest, Origin
-from lexicon_pipelines.defs.resources import CrawlConfig, request_of, with_url_list
+from lexicon_pipelines.crawling.run_request import request_of, with_url_list
 from lexicon_pipelines.store.models import ChangeRow, CrawlRow, UrlListRow
 from tests.support.crawler import Run, on_sqlite
 from tests.support.site import Reply, page, text
@@ -17,7 +18,7 @@ from tests.support.waiting import until
 
 
 def list_request(crawler, site, paths, **options):
-    config = with_url_list(CrawlConfig(**options), UrlList.of(map(site.url, paths)), crawler.environment)
+    config = with_url_list(RunOptions(**options), UrlList.of(map(site.url, paths)), crawler.environment)
     return replace(request_of(config), is_one_off=False)
 
 
@@ -156,7 +157,7 @@ def test_a_filter_says_how_many_urls_it_leaves_out(crawler, site, warnings):
 def test_a_url_without_a_scheme_gets_that_of_its_site(crawler, site):
     site.fill(2)
     listed = UrlList.of([f"127.0.0.1:{site.port}/p/0", f"127.0.0.1:{site.port}/p/1", site.url("/p/1")])
-    result = run(crawler, request_of(with_url_list(CrawlConfig(), listed, crawler.environment)))
+    result = run(crawler, request_of(with_url_list(RunOptions(), listed, crawler.environment)))
     assert (result.error, result.report.urls_found, requested(site)) == (None, 2, ["/p/0", "/p/1"])
 
 
@@ -216,7 +217,7 @@ def test_an_old_list_is_removed_unless_it_is_in_use(crawler, database, site):
 )
 def test_what_would_choose_other_pages_is_refused(environment, database, options):
     with pytest.raises(ConfigError, match="list"):
-        with_url_list(CrawlConfig(**options), UrlList.of(["a.com/x"]), environment)
+        with_url_list(RunOptions(**options), UrlList.of(["a.com/x"]), environment)
     assert rows(database, UrlListRow.name) == []
 
 

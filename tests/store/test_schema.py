@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -29,7 +30,32 @@ def tables(connection):
     return set(inspect(connection).get_table_names())
 
 
-def test_the_migrations_build_what_the_models_describe(database):
+def described(connection):
+    """All that a later migration may rely on. The order of columns is not."""
+    found = inspect(connection)
+    kinds = (found.get_columns, found.get_indexes, found.get_foreign_keys, found.get_unique_constraints)
+    parts = {
+        table: [
+            *(part for kind in (*kinds, found.get_check_constraints) for part in kind(table)),
+            found.get_pk_constraint(table),
+        ]
+        for table in tables(connection)
+    }
+    if connection.dialect.name == "sqlite":
+        options = "SELECT name, sql LIKE '%WITHOUT ROWID%', sql LIKE '%AUTOINCREMENT%' FROM sqlite_master"
+    else:
+        options = "SELECT relname, relkind, reloptions::text FROM pg_class WHERE relname LIKE 'lexicon%'"
+    lines = {f"{table}: {json.dumps(part, default=str, sort_keys=True)}" for table in parts for part in parts[table]}
+    return lines | {str(row) for row in connection.execute(text(options))}
+
+
+def test_a_new_database_has_what_the_migrations_build(database):
+    created = database.read(described)
+    database.write(lambda connection: command.downgrade(schema.alembic_config(connection), "base"))
+    database.write(schema.upgrade)
+    # Migration 0006 renamed this table, and SQLite cannot rename its constraints.
+    migrated = {line.replace("lexicon_link_checks_", "lexicon_duplicate_checks_") for line in database.read(described)}
+    assert migrated == created
     assert database.read(tables) == {*Base.metadata.tables, schema.VERSION_TABLE}
     database.write(lambda connection: command.check(schema.alembic_config(connection)))
 

@@ -11,7 +11,7 @@ import sys
 _LAZY = ("alembic.command", "dagster_postgres", "psycopg", "pyarrow.compute", "sqlalchemy.dialects.sqlite", "upath")
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["lexicon_pipelines.cli.crawling", *_LAZY])
+_CONTEXT.set_forkserver_preload(["lexicon_pipelines.cli.crawling", "lexicon_pipelines.defs.command_run", *_LAZY])
 
 
 class Forked:

@@ -1,10 +1,8 @@
-"""Holds every use of Dagster's private API. Each has a test that fails when Dagster changes it."""
+"""Reads and deletes the history in Dagster's own tables."""
 
-import logging
-import os
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -12,49 +10,29 @@ from pathlib import Path
 from typing import Any, cast
 
 from dagster import (
-    AssetExecutionContext,
     AssetKey,
-    DagsterEvent,
     DagsterEventType,
     DagsterInstance,
     DagsterRun,
     DagsterRunStatus,
     EventLogEntry,
-    PartitionsDefinition,
     RunsFilter,
     deserialize_value,
 )
-from dagster._core.events import AssetMaterializationPlannedData
 from dagster._core.execution.backfill import BULK_ACTION_TERMINAL_STATUSES, PartitionBackfill
-from dagster._core.storage.base_storage import DagsterStorage
 from dagster._core.storage.event_log.schema import (
     AssetCheckExecutionsTable,
     AssetEventTagsTable,
     SqlEventLogStorageTable,
 )
 from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
-from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME, SqliteEventLogStorage
+from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventLogStorage
 from dagster._core.storage.runs.schema import BackfillTagsTable, BulkActionsTable, RunsTable, RunTagsTable
 from dagster._core.storage.runs.sql_run_storage import SqlRunStorage
 from dagster._core.storage.schedules.schema import JobTickTable
 from dagster._core.storage.schedules.sql_schedule_storage import SqlScheduleStorage
-from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 from dagster._core.storage.tags import PARENT_RUN_ID_TAG, ROOT_RUN_ID_TAG
-from dagster._serdes import ConfigurableClass, ConfigurableClassData
-from sqlalchemy import ColumnElement, Connection, Engine, Select, StaticPool, case, create_engine, func, select
-from sqlalchemy.event import listen
-
-__all__ = [
-    "ConfigurableClass",
-    "ConfigurableClassData",
-    "DagsterStorage",
-    "HistoryTables",
-    "report_planned",
-    "sqlite_storage",
-]
-
-_MAX_ENGINES = 20
-_LOCK_TIMEOUT = 30
+from sqlalchemy import ColumnElement, Connection, Select, case, func, select
 
 _RUNLESS = ""  # the run id of an event that was reported outside a run
 _MATERIALISED = DagsterEventType.ASSET_MATERIALIZATION.value
@@ -62,116 +40,6 @@ _OBSERVED = DagsterEventType.ASSET_OBSERVATION.value
 _PLANNED = DagsterEventType.ASSET_MATERIALIZATION_PLANNED.value
 _ATTEMPTS = (_PLANNED, DagsterEventType.ASSET_FAILED_TO_MATERIALIZE.value)
 _EVENTS, _CHECKS = SqlEventLogStorageTable, AssetCheckExecutionsTable
-
-
-def report_planned(context: AssetExecutionContext, key: str, assets: Iterable[AssetKey]) -> None:
-    """Report a partition as planned in a run without partitions. If the run fails first, it then shows as failed."""
-    step = str(context.op_execution_context.op_handle)
-    for asset in assets:
-        planned = AssetMaterializationPlannedData(asset, partition=key)
-        event = DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
-        context.instance.report_dagster_event(event, context.run.run_id)
-
-
-def shown_as_failed(instance: DagsterInstance, asset: AssetKey, partitions: PartitionsDefinition) -> set[str]:
-    """Return the partitions that Dagster's cache holds as failed. A run that skips them leaves them so."""
-    cached = next((record.asset_entry.cached_status for record in instance.get_asset_records([asset])), None)
-    return set(cached.deserialize_failed_partition_subsets(partitions).get_partition_keys()) if cached else set()
-
-
-def reported_partitions(instance: DagsterInstance, asset: AssetKey) -> set[str]:
-    """Return the partitions for which the asset has been materialised or observed, even if they are deleted."""
-    kinds = (DagsterEventType.ASSET_MATERIALIZATION, DagsterEventType.ASSET_OBSERVATION)
-    return {key for kind in kinds for key in instance.get_latest_storage_id_by_partition(asset, kind)}
-
-
-def drop_noise(record: logging.LogRecord) -> bool:
-    """Filter `context.log`: drop a false warning, and the stack of an expected error. Neither has a setting."""
-    event = getattr(record, "dagster_event", None)
-    if not isinstance(event, DagsterEvent):
-        # The checks are reported as events, since a run without partitions cannot give them as outputs.
-        return "did not yield or return expected outputs" not in str(record.msg)
-    error = event.step_failure_data.error if event.is_step_failure else None
-    if error and error.cls_name in ("Failure", "DagsterExecutionInterruptedError") and isinstance(error.stack, list):
-        error.stack.clear()  # in place, since the run's own failure repeats this event
-    return True
-
-
-def sqlite_storage(folder: Path, inst_data: ConfigurableClassData) -> DagsterStorage:
-    storage = DagsterSqliteStorage.from_local(str(folder), inst_data)
-    storage._event_log_storage = _FastEventLog(storage._event_log_storage._base_dir)
-    return storage
-
-
-class _FastEventLog(SqliteEventLogStorage):
-    """Stores the same rows. Dagster's own class opens two files for each, and compiles every statement anew."""
-
-    def __init__(self, base_dir: str) -> None:
-        self._engines: dict[str, Engine] = {}
-        self._serialised: tuple[EventLogEntry | None, str] = (None, "")
-        self._has_index_columns = False
-        super().__init__(base_dir)
-
-    @contextmanager
-    def _connect(self, shard: str) -> Iterator[Connection]:
-        with self._db_lock:
-            if shard not in self._initialized_dbs or len(self._engines) > _MAX_ENGINES:  # the former after a wipe too
-                self._close()
-            if shard not in self._engines:
-                self._engines[shard] = self._engine_for(shard)
-            if shard not in self._initialized_dbs:
-                self._initdb(self._engines[shard])
-                self._initialized_dbs.add(shard)
-            with self._engines[shard].begin() as connection:
-                yield connection
-
-    def _engine_for(self, shard: str) -> Engine:
-        options = {"timeout": _LOCK_TIMEOUT, "check_same_thread": False}
-        engine = create_engine(self.conn_string_for_shard(shard), poolclass=StaticPool, connect_args=options)
-        listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous=NORMAL"))
-        return engine
-
-    def _close(self) -> None:
-        while self._engines:
-            self._engines.popitem()[1].dispose()
-
-    def store_event(self, event: EventLogEntry) -> None:
-        """Store an event and touch the run's file, which the UI watches and an open connection leaves unchanged."""
-        super().store_event(event)
-        if event.dagster_event and event.dagster_event.is_job_event:  # a run's status is never ahead of its events
-            for shard in (event.run_id, INDEX_SHARD_NAME):
-                with self._connect(shard) as connection:
-                    connection.exec_driver_sql("PRAGMA wal_checkpoint")
-        with suppress(FileNotFoundError):
-            os.utime(self.path_for_shard(event.run_id))
-
-    def _has_asset_key_index_cols_on_connection(self, conn: Connection) -> bool:
-        self._has_index_columns = self._has_index_columns or super()._has_asset_key_index_cols_on_connection(conn)
-        return self._has_index_columns
-
-    def _event_to_row(self, event: EventLogEntry) -> dict[str, Any]:
-        row = super()._event_to_row(event)
-        self._serialised = (event, row["event"])
-        return row
-
-    def _get_asset_entry_values(
-        self, event: EventLogEntry, event_id: int, has_asset_key_index_cols: bool
-    ) -> dict[str, Any]:
-        """Return the same values as Dagster does, without serialising a materialisation a second time."""
-        last, text = self._serialised
-        if last is not event or not event.get_dagster_event().is_step_materialization or not has_asset_key_index_cols:
-            return super()._get_asset_entry_values(event, event_id, has_asset_key_index_cols)
-        record = f'{{"__class__": "EventLogRecord", "event_log_entry": {text}, "storage_id": {event_id}}}'
-        return {
-            "last_materialization": record,
-            "last_run_id": event.run_id,
-            "last_materialization_timestamp": datetime.fromtimestamp(event.timestamp, UTC),
-        }
-
-    def dispose(self) -> None:
-        super().dispose()
-        with self._db_lock:
-            self._close()
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Builds what a site's partition shows. Text from pages and users is never given as Markdown.
+"""Builds what a site's partition shows.
 
 The UI shows the metadata of a partition's latest materialisation, with that of later observations in place of entries
 of the same name. So an entry that may be observed is never left out, but says "none".
@@ -6,7 +6,7 @@ of the same name. So an entry that may be observed is never left out, but says "
 
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -14,56 +14,52 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from dagster import (
-    AssetExecutionContext,
-    AssetKey,
-    AssetObservation,
-    MaterializeResult,
-    MetadataValue,
-    TableColumn,
-    TableRecord,
-    TableSchema,
-)
-
 from lexicon_pipelines.base.errors import ConfigError
+from lexicon_pipelines.catalog import tables
+from lexicon_pipelines.catalog.records import Metadata, Place, SiteRecord
+from lexicon_pipelines.catalog.values import cell, columns_of, table
 from lexicon_pipelines.config.loading import Config, load_config
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.crawling.checks import Check
 from lexicon_pipelines.crawling.site import SiteResult
 from lexicon_pipelines.jobs.schedules import site_schedule
 from lexicon_pipelines.output.folder import SiteFolder
-from lexicon_pipelines.store.datasets import PAGES, Dataset
+from lexicon_pipelines.store.datasets import PAGES
 from lexicon_pipelines.store.reports import CrawlSummary, Report
 from lexicon_pipelines.store.schedules import SiteSchedule
 
-_MAX_CELL_CHARS = 300
+_PAGES_COLUMNS = columns_of(PAGES)
 _SHOW_STATE = (Stage.FETCH, Stage.WRITE)  # the others may be reported long before it is known how the crawl ends
 _CONFIG_CACHE_SECONDS = 15
 
 
-def column_schema(dataset: Dataset) -> TableSchema:
-    return TableSchema([TableColumn(field.name, str(field.type)) for field in dataset.schema])
+def site_record(result: SiteResult, config_file: Path | None, selected_tables: Collection[str] = ()) -> SiteRecord:
+    """A table that the run has selected is reported even if the site has none, or a failed run would fail it."""
+    state = _state(result, config_file) if result.is_final else {}
+    stages = [stage for stage in result.passed if stage not in result.reported_early]
+    is_written = Stage.WRITE in result.passed
+    having = tables.of_site(result) if is_written else []
+    return SiteRecord(
+        result.key,
+        result.error,
+        stages={stage.value: _stage(stage, result, state) for stage in stages},
+        tables={asset: tables.metadata(asset, result) for asset in having},
+        empty_tables={
+            asset: tables.metadata(asset, result) for asset in selected_tables if is_written and asset not in having
+        },
+        observations=_observations(result, state) if result.is_final else {},
+    )
 
 
-PAGES_SCHEMA = column_schema(PAGES)
+def schedule_record(key: str, schedule: SiteSchedule) -> SiteRecord:
+    return SiteRecord(key, observations={stage.value: _schedule(schedule) for stage in _SHOW_STATE})
 
 
-def output(
-    context: AssetExecutionContext, asset: AssetKey, by_partition: Mapping[str, dict[str, Any]]
-) -> MaterializeResult[Any]:
-    """Return the output for all the run's partitions. Only an output, not an event, starts downstream steps."""
-    if len(by_partition) == 1:
-        return MaterializeResult(asset_key=asset, metadata=next(iter(by_partition.values())))
-    for name, metadata in by_partition.items():
-        context.add_asset_metadata(metadata, asset_key=asset, partition_key=name)
-    return MaterializeResult(asset_key=asset)
-
-
-def metadata_for(stage: Stage, result: SiteResult, config_file: Path | None) -> dict[str, Any]:
+def _stage(stage: Stage, result: SiteResult, state: Metadata) -> Metadata:
     report = result.report
     if report is None:
         return {}
-    values = _state(result, config_file) if stage in _SHOW_STATE else {}
+    values: dict[str, Any] = dict(state) if stage in _SHOW_STATE else {}
     values |= _used(result) | report.pages
     values["steps"] = table(report.steps)
     match stage:
@@ -88,27 +84,10 @@ def metadata_for(stage: Stage, result: SiteResult, config_file: Path | None) -> 
     return {name: value for name, value in values.items() if value is not None}
 
 
-def observations(result: SiteResult, config_file: Path | None) -> list[AssetObservation]:
+def _observations(result: SiteResult, state: Metadata) -> dict[str, Metadata]:
     """Return the site's state for the assets that its run has not materialised, and that would show an older one."""
     stages = [stage for stage in Stage if stage not in result.passed and stage in (*_SHOW_STATE, *result.stages)]
-    if not (result.is_final and stages):
-        return []
-    state, used = _state(result, config_file), _used(result)
-    return [
-        AssetObservation(stage.value, partition=result.key, metadata=state | used if stage in result.stages else state)
-        for stage in stages
-    ]
-
-
-def schedule_observations(key: str, schedule: SiteSchedule) -> list[AssetObservation]:
-    return [AssetObservation(stage.value, partition=key, metadata=_schedule(schedule)) for stage in _SHOW_STATE]
-
-
-def table(rows: Iterable[Mapping[str, Any]]) -> MetadataValue[Any] | None:
-    records = [TableRecord({name: _cell(value) for name, value in row.items()}) for row in rows]
-    if not records:
-        return None
-    return MetadataValue.table(records, TableSchema([TableColumn(name) for name in records[0].data]))
+    return {stage.value: state | _used(result) if stage in result.stages else state for stage in stages}
 
 
 def _state(result: SiteResult, config_file: Path | None) -> dict[str, Any]:
@@ -123,7 +102,7 @@ def _state(result: SiteResult, config_file: Path | None) -> dict[str, Any]:
         last_crawls[0] = replace(last_crawls[0], state=state, error=result.error if result.has_failed else None)
     values = {
         "status": _status(result, last_crawls[0] if last_crawls else None, is_sweep=is_sweep),
-        "last_run": "none" if is_sweep and not last_crawls else MetadataValue.timestamp(last_run),
+        "last_run": "none" if is_sweep and not last_crawls else last_run,
         **(_schedule_of(result.key, result.report, config_file) if result.report else {}),
     }
     return values | (
@@ -136,13 +115,13 @@ def _status(result: SiteResult, last: CrawlSummary | None, *, is_sweep: bool) ->
     problems = []
     kind = "sitemap sweep " if is_sweep else "audit " if result.plan and result.plan.options.audit else ""
     if result.error:
-        cause = f"failed: {_cell(result.error)}" if result.has_failed else result.error
+        cause = f"failed: {cell(result.error)}" if result.has_failed else result.error
         problems.append(kind + cause)
     elif last and last.state == "interrupted":
         problems.append(last.state)
     has_named_failure = result.has_failed and not kind
     flags = [flag for flag in result.flags if not (has_named_failure and flag.check == Check.CRAWL_FAILED)]
-    problems += [f"flagged by {flag.check}: {_cell(flag.message)}" for flag in flags]
+    problems += [f"flagged by {flag.check}: {cell(flag.message)}" for flag in flags]
     if not problems and last and not (last.urls or last.settled):
         return "empty: the crawl found no URLs"
     return "; ".join(problems) or "healthy"
@@ -183,8 +162,7 @@ def _config(file: Path, *_version: object) -> Config | None:
 
 
 def _schedule(schedule: SiteSchedule) -> dict[str, Any]:
-    next_run = MetadataValue.timestamp(schedule.next_run_time) if schedule.next_run_time else "none"
-    return {"schedule": schedule.description, "next_run": next_run}
+    return {"schedule": schedule.description, "next_run": schedule.next_run_time or "none"}
 
 
 def _used(result: SiteResult) -> dict[str, Any]:
@@ -201,8 +179,8 @@ def _used(result: SiteResult) -> dict[str, Any]:
         "max_pages": options.max_pages,
     }
     return {
-        "target": _cell(" ".join(options.sitemaps or plan.targets)),
-        "filters": _cell("; ".join(f"{name}: {value}" for name, value in filters.items() if value)) or "none",
+        "target": cell(" ".join(options.sitemaps or plan.targets)),
+        "filters": cell("; ".join(f"{name}: {value}" for name, value in filters.items() if value)) or "none",
         "output": str(result.plan.output),
     }
 
@@ -234,15 +212,10 @@ def _files(result: SiteResult, report: Report) -> dict[str, Any]:
     written = result.written
     assert written is not None
     return {
-        "path": MetadataValue.path(str(SiteFolder(written.output, result.key).pages)),
+        "path": Place(str(SiteFolder(written.output, result.key).pages)),
         "segments": written.segments,
         "segments_rewritten": written.rewritten,
-        "complete_through": written.complete_through and MetadataValue.timestamp(written.complete_through),
+        "complete_through": written.complete_through,
         "dagster/partition_row_count": sum(report.pages.values()),
-        "dagster/column_schema": PAGES_SCHEMA,
+        "dagster/column_schema": _PAGES_COLUMNS,
     }
-
-
-def _cell(value: object) -> str:
-    text = "" if value is None else str(value)
-    return text if len(text) <= _MAX_CELL_CHARS else f"{text[:_MAX_CELL_CHARS]}…"

@@ -1,0 +1,1 @@
+"""What Dagster shows of the sites, as plain values. A command builds them without loading Dagster."""

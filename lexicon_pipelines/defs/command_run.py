@@ -1,0 +1,76 @@
+"""The Dagster run of a command's crawl. It has a process of its own, so the crawl does not wait for Dagster to load.
+
+The command crawls, and sends what there is to record. So this module and those that it imports never load the crawler.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any
+
+from dagster import AssetExecutionContext, DagsterExecutionInterruptedError, Definitions, Failure
+
+from lexicon_pipelines.catalog.messages import End, Interrupted, Log, Report, RunResult, Start, Terminated
+from lexicon_pipelines.defs import events
+from lexicon_pipelines.defs.crawl_step import STEP_NAME, define_crawl
+from lexicon_pipelines.defs.history import prune_briefly
+from lexicon_pipelines.defs.in_process import execute
+from lexicon_pipelines.defs.instance import add_partitions, open_instance
+from lexicon_pipelines.defs.resources import LexiconResource
+
+_SECONDS_BETWEEN_STATUS_READS = 0.5
+
+
+def record(command: Connection, start: Start) -> RunResult:
+    """Several sites are seldom a key range, so their run has no partition and reports each."""
+    crawl = define_crawl(start.catalog, partial(_step, command, start))
+    job = crawl.audit_job if start.config.get("audit") else crawl.crawl_job
+    definitions = Definitions(assets=[crawl.assets], jobs=[job], resources={"lexicon": LexiconResource()})
+    with open_instance(start.environment) as instance:
+        prune_briefly(instance, start.retentions, len(start.keys))  # first, so that crawls that are killed prune too
+        add_partitions(instance, start.keys)
+        partition = start.keys[0] if len(start.keys) == 1 else None
+        return execute(definitions.resolve_job_def(job.name), instance, {STEP_NAME: start.config}, partition)
+
+
+def _step(command: Connection, start: Start, context: AssetExecutionContext, *_: object) -> Iterator[Any]:
+    events.begin(context, start.keys)
+    end = _follow(command, context)
+    if end.error:
+        raise Failure(end.error)
+    if end.outcome is None:
+        raise DagsterExecutionInterruptedError
+    if end.partition and end.partition.error:
+        events.log_sites(context, [end.partition])
+    elif end.partition:
+        yield from events.outputs(context, {end.partition.key: end.partition})
+    yield from events.finish(context, end.outcome)
+
+
+def _follow(command: Connection, context: AssetExecutionContext) -> End:
+    read_status_at, is_stopping = time.monotonic(), False
+    while True:
+        match _receive(command):
+            case Report(sites):
+                events.log_sites(context, sites)
+            case Log(line):
+                events.log_line(context, line)
+            case Interrupted():
+                is_stopping = True
+                events.log_interrupt(context)
+            case End() as end:
+                return end
+        if not is_stopping and time.monotonic() - read_status_at >= _SECONDS_BETWEEN_STATUS_READS:
+            read_status_at = time.monotonic()
+            if is_stopping := events.is_terminated(context):
+                with suppress(ConnectionError):
+                    command.send(Terminated())
+
+
+def _receive(command: Connection) -> object:
+    try:
+        return command.recv() if command.poll(_SECONDS_BETWEEN_STATUS_READS) else None
+    except (EOFError, OSError):
+        return End(error="The command's process has died.")

@@ -1,0 +1,173 @@
+"""Dagster's SQLite storage, with the same files and rows, but quicker to open and to write.
+
+Dagster's own classes load its 150 migrations up to twice for each file, also for each run's. They open two files for
+each event, and compile every statement anew.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from dagster import EventLogEntry
+from dagster._core.storage.base_storage import DagsterStorage
+from dagster._core.storage.event_log.schema import SqlEventLogStorageMetadata, SqlEventLogStorageTable
+from dagster._core.storage.event_log.sqlite import sqlite_event_log
+from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME, SqliteEventLogStorage
+from dagster._core.storage.runs.schema import RunStorageSqlMetadata
+from dagster._core.storage.runs.sqlite.sqlite_run_storage import SqliteRunStorage
+from dagster._core.storage.schedules.schema import ScheduleStorageSqlMetadata
+from dagster._core.storage.schedules.sqlite.sqlite_schedule_storage import SqliteScheduleStorage
+from dagster._core.storage.sql import get_alembic_config
+from dagster._core.storage.sqlite import create_db_conn_string
+from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
+from dagster._serdes import ConfigurableClass, ConfigurableClassData
+from sqlalchemy import Connection, Engine, MetaData, StaticPool, create_engine
+from sqlalchemy.event import listen
+from sqlalchemy.exc import OperationalError
+
+__all__ = ["ConfigurableClass", "ConfigurableClassData", "DagsterStorage", "SqliteStorage"]
+
+_MAX_ENGINES = 20
+_LOCK_TIMEOUT = 30
+
+
+class SqliteStorage(DagsterSqliteStorage):
+    def __init__(self, folder: Path, inst_data: ConfigurableClassData | None) -> None:
+        self.base_dir, self._inst_data = str(folder), inst_data
+        self._run_storage = _opened(SqliteRunStorage, folder / "history", "runs", RunStorageSqlMetadata)
+        self._schedule_storage = _opened(
+            SqliteScheduleStorage, folder / "schedules", "schedules", ScheduleStorageSqlMetadata
+        )
+        self._event_log_storage = _FastEventLog(str(folder / "history" / "runs"))
+        super(DagsterSqliteStorage, self).__init__()  # type: ignore[no-untyped-call]
+
+
+def _opened(kind: type[SqliteRunStorage | SqliteScheduleStorage], folder: Path, name: str, tables: MetaData) -> Any:
+    folder.mkdir(parents=True, exist_ok=True)
+    url = create_db_conn_string(str(folder), name)
+    storage, engine = kind(url), _engine_for(url)
+    try:
+        if _create_tables(engine, tables):  # open meanwhile, or each connection that closes would checkpoint the file
+            storage.migrate()
+            storage.optimize()
+    finally:
+        engine.dispose()
+    return storage
+
+
+def _engine_for(url: str) -> Engine:
+    options = {"timeout": _LOCK_TIMEOUT, "check_same_thread": False}
+    engine = create_engine(url, poolclass=StaticPool, connect_args=options)
+    listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous=NORMAL"))
+    return engine
+
+
+def _create_tables(engine: Engine, tables: MetaData) -> bool:
+    """Create and stamp the tables in one transaction, unless the file has a revision. Return whether it had none."""
+    with engine.connect() as connection:
+        if MigrationContext.configure(connection).get_current_revision():
+            return False
+        migrations = _migrations()
+        connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        tables.create_all(connection)
+        MigrationContext.configure(connection).stamp(migrations, "head")
+        connection.commit()
+        return True
+
+
+@cache
+def _migrations() -> ScriptDirectory:
+    return ScriptDirectory.from_config(get_alembic_config(sqlite_event_log.__file__))
+
+
+class _FastEventLog(SqliteEventLogStorage):
+    def __init__(self, base_dir: str) -> None:
+        self._engines: dict[str, Engine] = {}
+        self._serialised: tuple[EventLogEntry | None, str] = (None, "")
+        self._has_index_columns = False
+        super().__init__(base_dir)
+
+    def _initdb(self, engine: Engine, for_index_shard: bool = False) -> None:
+        try:
+            _create_tables(engine, SqlEventLogStorageMetadata)
+        except OperationalError:  # the UI may be creating the same file, and Dagster's own method retries
+            super()._initdb(engine, for_index_shard)
+
+    @contextmanager
+    def _connect(self, shard: str) -> Iterator[Connection]:
+        with self._db_lock:
+            if shard not in self._initialized_dbs or len(self._engines) > _MAX_ENGINES:  # the former after a wipe too
+                self._close()
+            if shard not in self._engines:
+                self._engines[shard] = _engine_for(self.conn_string_for_shard(shard))
+            if shard not in self._initialized_dbs:
+                self._initdb(self._engines[shard])
+                self._initialized_dbs.add(shard)
+            with self._engines[shard].begin() as connection:
+                yield connection
+
+    def _close(self) -> None:
+        while self._engines:
+            self._engines.popitem()[1].dispose()
+
+    def store_event(self, event: EventLogEntry) -> None:
+        super().store_event(event)
+        if event.dagster_event and event.dagster_event.is_job_event:  # a run's status is never ahead of its events
+            for shard in (event.run_id, INDEX_SHARD_NAME):
+                with self._connect(shard) as connection:
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint")
+        self._touch(event.run_id)
+
+    def store_event_batch(self, events: Sequence[EventLogEntry]) -> None:
+        """Store materialisations or observations of one asset in two transactions, as Dagster does on PostgreSQL."""
+        kinds = {(event.run_id, event.dagster_event_type, event.get_dagster_event().asset_key) for event in events}
+        if len(kinds) != 1 or not (events[0].asset_materialization or events[0].asset_observation):
+            return super().store_event_batch(events)
+        rows, insert = [self._event_to_row(event) for event in events], SqlEventLogStorageTable.insert()
+        with self.run_connection(events[0].run_id) as connection:
+            connection.execute(insert, rows)
+        with self.index_connection() as connection:
+            ids = [connection.execute(insert, row).lastrowid for row in rows]
+            self._store_asset_event_tags(connection, events, ids)
+            self._store_asset_event(connection, events[-1], ids[-1])
+        return self._touch(events[0].run_id)
+
+    def _touch(self, run_id: str) -> None:
+        """Touch the run's file, which the UI watches and an open connection leaves unchanged."""
+        with suppress(FileNotFoundError):
+            os.utime(self.path_for_shard(run_id))
+
+    def _has_asset_key_index_cols_on_connection(self, conn: Connection) -> bool:
+        self._has_index_columns = self._has_index_columns or super()._has_asset_key_index_cols_on_connection(conn)
+        return self._has_index_columns
+
+    def _event_to_row(self, event: EventLogEntry) -> dict[str, Any]:
+        row = super()._event_to_row(event)
+        self._serialised = (event, row["event"])
+        return row
+
+    def _get_asset_entry_values(
+        self, event: EventLogEntry, event_id: int, has_asset_key_index_cols: bool
+    ) -> dict[str, Any]:
+        """Return the same values as Dagster does, without serialising a materialisation a second time."""
+        last, text = self._serialised
+        if last is not event or not event.get_dagster_event().is_step_materialization or not has_asset_key_index_cols:
+            return super()._get_asset_entry_values(event, event_id, has_asset_key_index_cols)
+        record = f'{{"__class__": "EventLogRecord", "event_log_entry": {text}, "storage_id": {event_id}}}'
+        return {
+            "last_materialization": record,
+            "last_run_id": event.run_id,
+            "last_materialization_timestamp": datetime.fromtimestamp(event.timestamp, UTC),
+        }
+
+    def dispose(self) -> None:
+        super().dispose()
+        with self._db_lock:
+            self._close()
