@@ -35,6 +35,12 @@ def main_text(page: Page) -> str:
     return page.cached(_text)
 
 
+def keep_only_text(page: Page) -> None:
+    """Work out the text now, and free its tree."""
+    page.cached(_text)
+    page.forget(_root)
+
+
 def text_values(page: Page) -> Values:
     if not (text := page.cached(_text)):
         return {"text": None, "word_count": 0}
@@ -56,7 +62,7 @@ def _markdown(page: Page) -> str | None:
 
 
 def _root(page: Page) -> turbohtml.Element | None:
-    document = turbohtml.parse(page.utf8, encoding="utf-8", positions=False)
+    document = page.take_tree()
     is_selected = apply_selectors(document, page.options.content.selector, page.options.content.exclude)
     prepare(document)
     root = choose_content(document, page.url, detect=not is_selected)

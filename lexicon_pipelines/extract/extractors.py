@@ -49,9 +49,12 @@ def _metadata(page: Page) -> Resumable[Values]:
     return vars(find_pdf_metadata(page, page.cached(read_whole if _text in page.options.extractors else read_start)))
 
 
-def _text(page: Page) -> Values:
-    from lexicon_pipelines.extract.content import text_values  # slow to load, like the two below
+def _text(page: Page) -> Resumable[Values]:
+    from lexicon_pipelines.extract.content import keep_only_text, text_values  # slow to load, like the two below
 
+    if not (page.is_pdf or _markdown in page.options.extractors):  # or the group would hold a tree for each page
+        keep_only_text(page)
+        yield
     return text_values(page)
 
 

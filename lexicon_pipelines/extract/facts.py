@@ -52,7 +52,7 @@ def find_facts(page: Page) -> Values:
         "anchors": _anchors(tree),
         "insecure_urls": list(dict.fromkeys(islice(_insecure_urls(page), MAX_INSECURE_URLS))),
         "structured_data_error": next(_structured_data_errors(tree), None),
-        "content_digest": _content_digest(page, headlines),
+        "content_digest": _content_digest(page, headlines),  # last, since it takes the tree apart
     }
 
 

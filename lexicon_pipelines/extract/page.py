@@ -138,6 +138,9 @@ class Page:
             self._results[function] = function(self)
         return cast(_T, self._results[function])
 
+    def forget(self, function: Callable[["Page"], Any]) -> None:
+        self._results.pop(function, None)
+
     @cached_property
     def utf8(self) -> bytes:
         """Return the markup. A PDF has none, so no selector matches in it."""
@@ -168,6 +171,12 @@ class Page:
         import turbohtml
 
         return turbohtml.parse(self.utf8, encoding="utf-8", positions=False)
+
+    def take_tree(self) -> "turbohtml.Document":
+        """Return `tree` for the caller to change. Whoever needs it later has the page parsed again."""
+        tree = self.tree
+        del self.tree
+        return tree
 
     def css(self, query: str) -> "SelectorList[Selector]":
         return self.selector.css(query)

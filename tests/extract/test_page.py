@@ -96,3 +96,10 @@ def test_without_the_pages_url_only_absolute_links_and_bases_hold():
 def test_a_rendered_page_has_the_charset_of_its_source():
     headers = {"content-type": "text/html; charset=utf-8", SOURCE_CHARSET: "KOI8-R"}
     assert Page("<a href='/a?q=я'>".encode(), URL, headers).urls_of(["a"]) == [f"{SITE}/a?q=%D1"]
+
+
+def test_a_tree_that_was_taken_apart_is_not_given_to_the_next_extractor():
+    page = Page("<nav>Menu</nav>")
+    shared = page.tree
+    assert page.take_tree().remove("nav") is shared
+    assert page.tree.text == "Menu"
