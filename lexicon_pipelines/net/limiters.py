@@ -219,14 +219,17 @@ class Limiter:
         self._share_requested.set()
 
     async def _wait_for_capacity(self, capacity: PrioritySemaphore, priority: int) -> None:
-        was_full = capacity.is_full
+        """If this has to wait, take a new token afterwards: the one in hand would add to the next burst."""
+        if not capacity.is_full:
+            return await capacity.acquire(priority)
+        if self.share and self.share.tokens == self.take_local_token:
+            self._bucket.tokens += 1  # it is unspent, and without it the shortest wait would cost a whole interval
         await capacity.acquire(priority)
-        if was_full:  # the token has gone stale, and would add to the next burst
-            try:
-                await self._wait_for_turn()
-            except BaseException:
-                capacity.release()
-                raise
+        try:
+            return await self._wait_for_turn()
+        except BaseException:
+            capacity.release()
+            raise
 
     async def _wait_for_turn(self) -> None:
         while True:

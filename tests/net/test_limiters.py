@@ -59,6 +59,14 @@ async def test_a_wait_for_capacity_saves_up_no_burst(clock):
     assert await asyncio.gather(*(entered_at(limiter, clock, capacity) for _ in range(2))) == [9, 10]
 
 
+async def test_a_short_wait_for_capacity_costs_no_more_than_it_takes(clock):
+    limiter, capacity = Limiters(clock).open("a.test", "user", PACED), PrioritySemaphore(0)
+    limiter.grant(whole(limiter, PACED))
+    for seconds in (0.25, 1.5, 1.75):
+        asyncio.get_running_loop().call_later(seconds, capacity.release)
+    assert await asyncio.gather(*(entered_at(limiter, clock, capacity) for _ in range(3))) == [0.25, 1.5, 2.5]
+
+
 async def test_higher_priorities_get_capacity_first():
     capacity, served = PrioritySemaphore(1), []
 
