@@ -155,12 +155,14 @@ def insert_many(connection: Connection, model: type[Base], rows: Rows) -> None:
 
 
 def insert_columns(connection: Connection, model: type[Base], own: Mapping[str, Sequence[Any]], shared: Row) -> None:
-    """Insert many short rows, given by column, which all have the values in `shared`."""
+    """Insert many short rows, given by column, which all have the values in `shared`. No two may be equal."""
     if connection.dialect.name != "sqlite":
         rows = [dict(zip(own, row, strict=True), **shared) for row in zip(*own.values(), strict=True)]
         insert_many(connection, model, rows)
         return
     # For such rows, binding values and running the statement cost more than storing them.
+    uniform = {name: values[0] for name, values in own.items() if values.count(values[0]) == len(values) > 1}
+    shared, own = {**shared, **uniform}, {name: values for name, values in own.items() if name not in uniform}
     constants = [value for name in shared for value in _converted(connection, model, name, [shared[name]])]
     by_row = zip(*(_converted(connection, model, name, values) for name, values in own.items()), strict=True)
     columns, placeholders = ", ".join(f'"{name}"' for name in (*shared, *own)), f"({', '.join('?' * len(own))})"
