@@ -8,6 +8,7 @@ from datetime import time, timedelta
 from enum import IntEnum
 from functools import partial
 from itertools import chain, islice
+from typing import Final
 
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.session_ids import without_session_id
@@ -41,7 +42,9 @@ _Rank = tuple[int, int, float]  # the reason, the last crawl that settled the pa
 # A page's rank, when it was fetched, its id, its worker type's position and whether it is retryable. Pages are fetched
 # in the order of these tuples, which are plain ones since those are the quickest to store.
 DuePage = tuple[int, int, float, float, int, int, bool]
-_ID, _WORKER, _RETRYABLE = 4, 5, 6
+_ID: Final = 4
+_WORKER: Final = 5
+_RETRYABLE: Final = 6
 _Queue = SortedRows[DuePage]
 
 

@@ -208,8 +208,8 @@ def _save_linked(
     stored = {row.url_hash for row in known}
     _record(connection, crawl, updates, moment)
     if new := {digest: url for digest, url in urls_by_hash.items() if digest not in stored}:
-        columns = {"url_hash": list(new), "url": list(new.values()), "is_new": [digest in added for digest in new]}
-        _add_pages(connection, crawl, columns, moment, **linked)
+        is_new = [digest in added for digest in new]
+        _add_pages(connection, crawl, {"url_hash": [*new], "url": [*new.values()], "is_new": is_new}, moment, **linked)
     found = len(new) + sum(bool(crawl.plan.steps) or row.only_in_links or not row.listed for row in known)
     return dict(connection.execute(select(PageRow.url_hash, PageRow.id).where(*of_these)).all()), found
 

@@ -26,7 +26,7 @@ from lexicon_pipelines.store.models import (
     WorkerRow,
 )
 from lexicon_pipelines.store.schedules import WantedSchedule
-from lexicon_pipelines.store.statements import CRAWL, SITE, is_one_of
+from lexicon_pipelines.store.statements import CRAWL, SITE, is_one_of, sort_on_disk
 from lexicon_pipelines.store.states import BatchState, Outcome, PageStatus, Phase, Role, SitemapStatus
 
 COVERED_FIELDS = ("title", "description", "author", "date")
@@ -34,6 +34,7 @@ COVERED_FIELDS = ("title", "description", "author", "date")
 _SERVED_FROM_CACHE = ("HIT", "STALE", "REVALIDATED")
 _PERCENTILES = {"p50": 50, "p95": 95, "p99": 99}
 _TOP_COUNT = 5
+_MAX_SORTED_IN_MEMORY = 200_000  # pages, whose errors and response times are ranked
 _LAST_CRAWL_COUNT = 5
 
 _CRAWL = select(SiteRow.key, SiteRow.clock, CrawlRow).join(CrawlRow).where(CrawlRow.id == CRAWL)
@@ -179,6 +180,8 @@ def report(connection: Connection, record: CrawlRecord) -> Report:
     counts = connection.execute(_page_counts(is_list, custom_fields), ids).one()
     pages, (requested, html, *with_field) = _by_status(counts), counts[len(PageStatus) :]
     coverage = zip((*COVERED_FIELDS, *custom_fields), with_field, strict=True)
+    if sum(pages.values()) - pages["pending"] > _MAX_SORTED_IN_MEMORY:
+        sort_on_disk(connection)
     top_errors = _TOP_ERRORS.where(_IN_THE_LIST) if is_list else _TOP_ERRORS
     return Report(
         started_at=crawl.started_at,

@@ -7,10 +7,20 @@ from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from lexicon_pipelines.config.environment import Location, output_folder
 from lexicon_pipelines.store import statements
-from lexicon_pipelines.store.models import CrawlRow, LeaseRow, OutputRow, PageRow, SegmentRow, SiteRow, UtcTime
+from lexicon_pipelines.store.models import (
+    CrawlRow,
+    FetchRow,
+    LeaseRow,
+    OutputRow,
+    PageRow,
+    SegmentRow,
+    SiteRow,
+    UtcTime,
+)
 from lexicon_pipelines.store.statements import SEGMENT, SITE, now
 from lexicon_pipelines.store.states import PageStatus, Role
 
+_ROWS_PER_DELETE = 10_000
 _ID = select(SiteRow.id).where(SiteRow.key == bindparam("key"))
 _LOCK = select(SiteRow.clock).where(SiteRow.id == SITE).with_for_update(key_share=True)
 _MOMENT = bindparam("moment", type_=UtcTime)
@@ -167,4 +177,11 @@ def outputs_of(connection: Connection, site_id: int) -> list[Location]:
 
 
 def remove(connection: Connection, site_id: int) -> None:
+    # SQLite holds the ids of all the rows that one statement deletes in memory.
+    pages = select(PageRow.id).where(PageRow.site_id == site_id)
+    fetches = select(FetchRow.id).join(CrawlRow).where(CrawlRow.site_id == site_id)
+    for model, ids in ((PageRow, pages), (FetchRow, fetches)):
+        some = delete(model).where(model.id.in_(ids.limit(_ROWS_PER_DELETE).correlate(None)))
+        while connection.dialect.name == "sqlite" and connection.execute(some).rowcount:
+            pass
     connection.execute(delete(SiteRow).where(SiteRow.id == site_id))

@@ -70,6 +70,12 @@ def is_one_of(column: SQLColumnExpression[Any], values: Iterable[str]) -> Column
     return column.in_([literal(value, Text) for value in values])
 
 
+def sort_on_disk(connection: Connection) -> None:
+    """Let this connection's long sorts use temporary files from now on, as PostgreSQL's always do."""
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("PRAGMA temp_store=FILE")
+
+
 def upsert(connection: Connection, model: type[Base]) -> sqlite.Insert | postgresql.Insert:
     """Return an INSERT that can take an ON CONFLICT clause."""
     return _dialect_insert(connection.dialect.name, model)

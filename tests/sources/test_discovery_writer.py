@@ -6,8 +6,9 @@ from sqlalchemy import text
 from lexicon_pipelines.base import sorting
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.crawling import batching
+from lexicon_pipelines.crawling.writing import forget_site
 from lexicon_pipelines.sources import discovery_writer
-from lexicon_pipelines.store import discovery, sitemap_queue
+from lexicon_pipelines.store import discovery, reports, sitemap_queue, sites
 from tests.support.crawler import on_postgres, on_sqlite, titles
 from tests.support.site import Reply
 from tests.support.waiting import until
@@ -107,3 +108,14 @@ def test_postgresql_learns_that_a_site_has_grown(crawler, database, site, monkey
     crawler.crawl(site, stages=[Stage.DISCOVER])
     known_rows = text("SELECT reltuples FROM pg_class WHERE relname = 'lexicon_pages'")
     assert database.read(lambda connection: connection.scalar(known_rows)) == 40
+
+
+@on_sqlite
+def test_a_large_site_is_reported_on_and_forgotten_in_parts(crawler, database, site, monkeypatch):
+    monkeypatch.setattr(reports, "_MAX_SORTED_IN_MEMORY", 3)
+    monkeypatch.setattr(sites, "_ROWS_PER_DELETE", 3)
+    site.fill(8)
+    assert set(crawler.crawl(site).traffic.response_ms) == {"p50", "p95", "p99"}
+    forget_site(database, site.key, database.read(sites.find, site.key))
+    left = text("SELECT id FROM lexicon_pages UNION ALL SELECT id FROM lexicon_fetches")
+    assert database.read(lambda connection: connection.execute(left).all()) == []
