@@ -15,6 +15,7 @@ from lexicon_pipelines.base.errors import ConfigError, LexiconError, NotFoundErr
 from lexicon_pipelines.base.logs import ROOT, report_unexpected_errors, show_logs
 from lexicon_pipelines.base.process import gc_paused, tune_gc
 from lexicon_pipelines.cli import changes, crawl, demo, export, extract, reextract, schema, service, sitemaps, sites
+from lexicon_pipelines.cli.arrow import load_arrow
 from lexicon_pipelines.cli.run_process import start_run_process
 from lexicon_pipelines.cli.terminal import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, say
 from lexicon_pipelines.config.environment import Environment
@@ -40,6 +41,7 @@ def _watched(callback: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(callback)
     def watched(**parameters: Any) -> Any:
         with gc_paused():
+            load_arrow()
             from lexicon_pipelines.runtime.machine import raise_open_file_limit
             from lexicon_pipelines.runtime.watchdog import watching
 

@@ -11,8 +11,6 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
-import pyarrow as pa
-
 from lexicon_pipelines.base.errors import LexiconError
 from lexicon_pipelines.base.process import tune_gc
 from lexicon_pipelines.catalog.checks import outcome_of
@@ -72,7 +70,6 @@ def crawl_and_report(
 
 def crawl_sites(options: RunOptions, environment: Environment, run_process: Connection) -> Crawled:
     started = time.monotonic()
-    keep_arrow_from_loading_pandas()
     request = request_of(options, is_one_off=False)
     check_request(request, environment)
     keys, output = list(request.targets), request.output or environment.output
@@ -256,22 +253,3 @@ def _counts(statistics: Summary) -> str:
     changes = ", ".join(f"{statistics[change]:,} {change}" for change in _CHANGES)
     not_checked = f"; {statistics['not_checked']:,} not checked" if statistics["not_checked"] else ""
     return f"{rows} ({changes}){not_checked}"
-
-
-class _PandasBlocker:
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-
-
-def keep_arrow_from_loading_pandas() -> None:
-    """Hide pandas from Arrow, which tries the import only once unless it is asked for a data frame.
-
-    Use this only in a process that runs no user code.
-    """
-    blocker = _PandasBlocker()
-    sys.meta_path.insert(0, blocker)
-    try:
-        pa.array([])
-    finally:
-        sys.meta_path.remove(blocker)

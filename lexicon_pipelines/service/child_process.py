@@ -33,7 +33,7 @@ def _interrupt_at_end_of_input(descriptor: int, program: str) -> None:
 def _prepare_daemon() -> None:
     """Make a new job get its tick, and the tick's run its process, at once."""
     from lexicon_pipelines.config.environment import Environment
-    from lexicon_pipelines.defs.internals_processes import dequeue_on_submit, tick_on_demand
+    from lexicon_pipelines.defs.internals.processes import dequeue_on_submit, tick_on_demand
     from lexicon_pipelines.jobs.queue_watcher import QueueWatcher
     from lexicon_pipelines.store.database import Database, engine_for
 
@@ -44,7 +44,7 @@ def _prepare_daemon() -> None:
 
 
 def _prepare_code_server() -> None:
-    from lexicon_pipelines.defs.internals_processes import fork_runs
+    from lexicon_pipelines.defs.internals.processes import fork_runs
 
     if sys.platform == "linux":  # macOS's system libraries may crash in a forked process
         fork_runs(_PRELOADED)

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from sqlalchemy import ColumnElement, Connection, Select, and_, case, func, literal, select, true, tuple_
 
 from lexicon_pipelines.base.limits import MEGABYTE
@@ -103,6 +102,8 @@ def _read_part(connection: Connection, part: Part, dataset: Dataset, window: Win
 
 def _of_findings(connection: Connection, site_id: int, window: Window, url: str | None) -> Paginated[Reader]:
     """Read the window at once, in one statement, so that all of it is of one audit. Packed, the findings are small."""
+    import pyarrow.compute as pc  # slow to load
+
     stored = select(FindingsRow.packed, FindingsRow.rows).filter_by(site_id=site_id, state=FindingState.CURRENT)
     parts = connection.execute(stored.order_by(FindingsRow.position)).all()
 

@@ -4,10 +4,11 @@ import sys
 from tests.support.in_process import crawl
 
 PROGRAM = """
-import sys, pyarrow
-from lexicon_pipelines.cli.crawling import keep_arrow_from_loading_pandas
+import sys
+from lexicon_pipelines.cli.arrow import load_arrow
 
-keep_arrow_from_loading_pandas()
+load_arrow()
+import pyarrow
 table = pyarrow.table({"title": pyarrow.array(["A"])})
 print("pandas" in sys.modules, table.to_pandas()["title"].tolist())
 """

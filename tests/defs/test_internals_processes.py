@@ -12,8 +12,8 @@ from dagster._core.types.loadable_target_origin import LoadableTargetOrigin
 from dagster._daemon import sensor as sensor_loop
 from dagster._daemon.controller import create_daemon_of_type
 
-from lexicon_pipelines.defs import internals_processes
-from lexicon_pipelines.defs.internals_processes import dequeue_on_submit, tick_on_demand
+from lexicon_pipelines.defs.internals import processes
+from lexicon_pipelines.defs.internals.processes import dequeue_on_submit, tick_on_demand
 from tests.support.waiting import until
 
 HOUR = 3600
@@ -38,7 +38,7 @@ SETTINGS = {
 
 @pytest.fixture
 def workspace(tmp_path, monkeypatch):
-    monkeypatch.setattr(internals_processes, "_replace", monkeypatch.setattr)
+    monkeypatch.setattr(processes, "_replace", monkeypatch.setattr)
     monkeypatch.setattr(sensor_loop, "MIN_INTERVAL_LOOP_TIME", HOUR)
     (tmp_path / "two_sensors.py").write_text(DEFINITIONS)
     code = LoadableTargetOrigin(python_file=str(tmp_path / "two_sensors.py"), attribute="defs")
