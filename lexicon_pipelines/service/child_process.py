@@ -19,6 +19,7 @@ STOP_TIMEOUT = 12
 
 # What a run imports before its first request.
 _PRELOADED = ["lexicon_pipelines.definitions", "lexicon_pipelines.jobs.runner", "upath.core"]
+_PRELOADED_FOR_POSTGRES = ["dagster_postgres", "psycopg"]
 
 
 def _interrupt_at_end_of_input(descriptor: int, program: str) -> None:
@@ -44,10 +45,11 @@ def _prepare_daemon() -> None:
 
 
 def _prepare_code_server() -> None:
+    from lexicon_pipelines.config.environment import Environment
     from lexicon_pipelines.defs.internals.processes import fork_runs
 
     if sys.platform == "linux":  # macOS's system libraries may crash in a forked process
-        fork_runs(_PRELOADED)
+        fork_runs(_PRELOADED + _PRELOADED_FOR_POSTGRES if Environment.read().database_url else _PRELOADED)
 
 
 if __name__ in ("__main__", "__mp_main__"):  # the latter in each run's process, before it loads Dagster
