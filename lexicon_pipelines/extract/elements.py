@@ -22,7 +22,7 @@ class Sizes:
         self._links = set(root.select("a[href]"))
         self._code = set(root.iter_elements("pre", include_self=True))
         self._changed: dict[Node, None] = {}  # what was around the removed elements, each after its parent
-        self.removed = 0  # at least the characters that have gone since the last update
+        self.removed = 0  # an upper bound of the characters that have gone since the last update
         own: dict[Node | None, int] = {}
         for node in cast(Iterator[Text], NodeIterator(root, NodeFilter.SHOW_TEXT)):
             if text := node.data.strip():

@@ -12,7 +12,10 @@ from lexicon_pipelines.extract.maths import FORMULAS, simplify_formulas
 
 
 def _grouped_by_tag(*selectors: str) -> str:
-    """Join selectors as in `a:is(.x, .y), div:is(.z)`, so that an element is tried only against those for its tag."""
+    """Join selectors as in `a:is(.x, .y), div:is(.z)`, so that an element is tried only against those for its tag.
+
+    None may have a comma or a space within brackets.
+    """
     groups = defaultdict(list)
     for selector in map(str.strip, ",".join(selectors).split(",")):
         tag = re.split(r"[.#:\[]", selector.split()[-1])[0]

@@ -22,7 +22,7 @@ _CLASSES = {
     r"[\p{M}ะาະາ]": _MARK,
 }
 _CODE_POINTS = 0x40000  # no later plane has letters
-_FIRST_MARK, _FIRST_PIECE = 0x300, 0xE00
+_FIRST_MARK, _FIRST_PIECE = 0x300, 0xE00  # code points, below which a text needs no classes
 
 
 def split_lines(text: str) -> list[list[str]]:
