@@ -2,10 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import lru_cache
-from itertools import compress, islice, repeat
-from operator import getitem
+from itertools import islice
 
 from turbohtml import Element
 
@@ -66,9 +64,12 @@ _ASKS_FOR_CONSENT = re.compile(
 def named_elements(root: Element, sizes: Sizes, *, is_a_manual: bool, is_generated: bool) -> Named:
     """Return the elements that have any of the known names, with those. A generated manual names its generator."""
     named: defaultdict[Element, frozenset[str]] = defaultdict(frozenset)
-    named.update(_named_by("class", root.select("[class]")))
-    for element, names in _named_by("id", root.select(_WITH_A_NAME_AS_ID)):
-        named[element] |= names & COMMENTS if is_a_manual and _is_named_after_its_heading(element) else names
+    for element in root.select("[class]"):
+        if names := names_in((element.attr("class") or "")[:_MAX_ATTRIBUTE]):
+            named[element] = names
+    for element in root.select(_WITH_A_NAME_AS_ID):
+        if names := names_in(attribute(element, "id")[:_MAX_ATTRIBUTE]):
+            named[element] |= names & COMMENTS if is_a_manual and _is_named_after_its_heading(element) else names
     for element in root.select("[role]"):
         if (role := f"@{element.attr('role')}") in _NAMES:
             named[element] |= {role}
@@ -87,12 +88,6 @@ def named_elements(root: Element, sizes: Sizes, *, is_a_manual: bool, is_generat
     # In a manual, a signature is a function's, and a comment may be its description.
     ordinary = (COMMENTS if is_generated else frozenset()) | ({"signature"} if is_a_manual else set())
     return {element: _corrected(element, names - ordinary, root, sizes) for element, names in named.items()}
-
-
-def _named_by(name: str, elements: list[Element]) -> Iterator[tuple[Element, frozenset[str]]]:
-    values = map(Element.attr, elements, repeat(name))
-    names = list(map(names_in, map(getitem, values, repeat(slice(_MAX_ATTRIBUTE)))))
-    return zip(compress(elements, names), filter(None, names), strict=True)
 
 
 def _is_named_after_its_heading(element: Element) -> bool:
