@@ -69,15 +69,15 @@ class Dataset:
     where: tuple[ColumnElement[bool], ...] = ()  # the rows that users see
     numbered_by: tuple[str, str] | None = None  # the columns of a row's number and of its stamp, a time
 
-    @property
+    @cached_property
     def is_extracted(self) -> bool:
         return "page_id" in self.model.__table__.c
 
-    @property
+    @cached_property
     def follows_pages(self) -> bool:
         return self.model is PageRow or self.is_extracted
 
-    @property
+    @cached_property
     def is_optional(self) -> bool:
         """Return whether a site may have no such rows, and then no folder."""
         return self.is_extracted or self.numbered_by is not None or self.model is FindingsRow
@@ -320,10 +320,13 @@ def _have_rows(tables: tuple[Dataset, ...]) -> Select[*tuple[Any, ...]]:
 
 def replace_rows(connection: Connection, extracted: Mapping[int, Values]) -> None:
     """Store what the extractors have returned for each page id, in place of that page's rows if those differ."""
-    for dataset in (each for each in DATASETS if each.is_extracted and each is not LINKS):
+    tables = tuple(each for each in DATASETS if each.is_extracted and each is not LINKS)
+    found = connection.execute(_have_rows_between(tables), {"first": min(extracted), "last": max(extracted)}).one()
+    for dataset, has_rows in zip(tables, found, strict=True):
         table = dataset.model.__table__
         stored: dict[int, list[dict[str, Any]]] = {}
-        for row in connection.execute(_rows_of_pages(dataset), {"many": list(extracted)}).mappings():
+        query = _rows_of_pages(dataset)
+        for row in connection.execute(query, {"many": list(extracted)}).mappings() if has_rows else ():
             stored.setdefault(row["page_id"], []).append(dict(row))
         new = {
             page: rows
@@ -333,6 +336,13 @@ def replace_rows(connection: Connection, extracted: Mapping[int, Values]) -> Non
         if outdated := new.keys() & stored.keys():
             connection.execute(delete(dataset.model).where(table.c.page_id.in_(outdated)))
         statements.insert_many(connection, dataset.model, [row for rows in new.values() for row in rows])
+
+
+@cache
+def _have_rows_between(tables: tuple[Dataset, ...]) -> Select[*tuple[Any, ...]]:
+    """Most sites fill none of these tables, and one look at a range of page ids tells that for all of them."""
+    page_ids = (each.model.__table__.c.page_id for each in tables)
+    return select(*(exists().where(each.between(bindparam("first"), bindparam("last"))) for each in page_ids))
 
 
 @cache
