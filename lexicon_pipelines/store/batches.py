@@ -8,7 +8,7 @@ from itertools import starmap
 from sqlalchemy import Connection, bindparam, case, delete, exists, func, insert, select, update
 
 from lexicon_pipelines.base.errors import ErrorKind
-from lexicon_pipelines.store import crawls, leases, sites, statements, url_lists
+from lexicon_pipelines.store import crawls, leases, prepared, sites, statements, url_lists
 from lexicon_pipelines.store.audit_models import TargetRow
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.models import BatchRow, ChangeRow, CrawlRow, FetchRow, LinksRow, PageRow, WorkerRow
@@ -112,7 +112,8 @@ _REMOVE_WORKERS = delete(WorkerRow).where(WorkerRow.crawl_id == CRAWL, WorkerRow
 _UNFINISHED = (
     select(BatchRow.worker_type, BatchRow.state)
     .join(CrawlRow)
-    .where(CrawlRow.id == CRAWL, CrawlRow.outcome.is_(None), BatchRow.state.in_((BatchState.OPEN, BatchState.LEASED)))
+    .where(CrawlRow.id == CRAWL, CrawlRow.outcome.is_(None))
+    .where(statements.is_one_of(BatchRow.state, (BatchState.OPEN, BatchState.LEASED)))
     .distinct()
 )
 
@@ -161,7 +162,7 @@ def latest_done_url(connection: Connection, site_id: int) -> str | None:
 def begin_planning(connection: Connection, crawl: CrawlRecord, process_id: str) -> list[int]:
     """Remove the batches of an earlier attempt, and return the numbers of the site's segments."""
     _require_planner(connection, crawl, process_id)
-    connection.execute(_CLEAR, {"crawl": crawl.id})
+    prepared.execute(connection, _CLEAR, {"crawl": crawl.id})
     return list(sites.segment_versions(connection, crawl.site_id))
 
 
@@ -170,7 +171,7 @@ def add(connection: Connection, crawl: CrawlRecord, process_id: str, batches: It
     _require_planner(connection, crawl, process_id)
     common = {"crawl_id": crawl.id, "state": BatchState.OPEN}
     if rows := [common | {"worker_type": worker_type, "page_ids": page_ids} for worker_type, page_ids in batches]:
-        connection.execute(_ADD, rows)
+        prepared.execute(connection, _ADD, *rows)
 
 
 def finish_planning(
@@ -204,7 +205,7 @@ def budget_left(connection: Connection, crawl: CrawlRecord) -> int | None:
 
 def renew_budget(connection: Connection, crawl: CrawlRecord) -> None:
     """Let `max_pages` count from here on, in a crawl that no process works on. Its batches were for the old budget."""
-    connection.execute(_CLEAR, {"crawl": crawl.id})
+    prepared.execute(connection, _CLEAR, {"crawl": crawl.id})
     statements.change(connection, CrawlRow, crawl.id, {"spent_before": _urls_requested(connection, crawl)})
 
 
@@ -218,10 +219,10 @@ def _urls_requested(connection: Connection, crawl: CrawlRecord) -> int:
 def claim(connection: Connection, worker: WorkerSlot, token: str) -> Claim | None:
     """Lease the first open batch of the worker's type. The caller picks the token, so a repeat gets the same batch."""
     leases.require_alive(connection, worker.process_id)
-    batch = connection.execute(_CLAIMED, {"token": token}).first()
+    batch = prepared.first(connection, _CLAIMED, {"token": token})
     if batch is None:
         lease = {"state": BatchState.LEASED, "token": token, "process_id": worker.process_id, "worker_id": worker.id}
-        batch = connection.execute(_CLAIM, {"crawl": worker.crawl_id, "kind": worker.worker_type, **lease}).first()
+        batch = prepared.first(connection, _CLAIM, {"crawl": worker.crawl_id, "kind": worker.worker_type, **lease})
     if batch is None:
         return None
     statements.add_missing(connection, WorkerRow, vars(worker))
@@ -241,13 +242,13 @@ def finish(connection: Connection, tokens: Sequence[str]) -> None:
 def release(connection: Connection, crawl_id: int, process_id: str) -> None:
     """Release the batches that a process holds in a crawl, and free its workers' slots."""
     own = {"crawl": crawl_id, "process": process_id}
-    connection.execute(_HELD, own | {"state": BatchState.OPEN, **leases.UNCLAIMED})
-    connection.execute(_REMOVE_WORKERS, own)
+    prepared.execute(connection, _HELD, own | {"state": BatchState.OPEN, **leases.UNCLAIMED})
+    prepared.execute(connection, _REMOVE_WORKERS, own)
 
 
 def unfinished(connection: Connection, crawl_id: int) -> set[tuple[str, str]]:
     """Return the worker types and states of the batches that are left. An ended crawl has none."""
-    return {(worker_type, state) for worker_type, state in connection.execute(_UNFINISHED, {"crawl": crawl_id})}
+    return {(worker_type, state) for worker_type, state in prepared.rows(connection, _UNFINISHED, {"crawl": crawl_id})}
 
 
 def _require_planner(connection: Connection, crawl: CrawlRecord, process_id: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, select
 
 from lexicon_pipelines.base.stored_json import JsonFormat
-from lexicon_pipelines.store import crawls, leases, sites, statements
+from lexicon_pipelines.store import crawls, leases, prepared, sites, statements
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.discovery import SitemapRecord
 from lexicon_pipelines.store.models import CrawlRow, SitemapRow, SiteRow
@@ -55,7 +55,7 @@ _FORMAT = JsonFormat(
 
 def load(connection: Connection, site_id: int) -> list[Coverage] | None:
     """Return None for a site that no discovery of this version has finished."""
-    stored = connection.scalar(_STORED, {"site": site_id})
+    stored = prepared.scalar(connection, _STORED, {"site": site_id})
     return None if stored is None else [_FORMAT.load(each) for each in stored["discoveries"]]
 
 
@@ -68,8 +68,8 @@ def save(connection: Connection, site_id: int, process_id: str, discoveries: Seq
 
 def earlier_discoveries(connection: Connection, crawl: CrawlRecord, limit: int) -> list[CrawlRecord]:
     """Return the last crawls before this one that finished a discovery of their own and found a page, oldest first."""
-    ids = connection.scalars(_EARLIER, {"site": crawl.site_id, "crawl": crawl.id, "most": limit}).all()
-    return [crawls.get(connection, crawl_id) for crawl_id in reversed(ids)]
+    earlier = prepared.rows(connection, _EARLIER, {"site": crawl.site_id, "crawl": crawl.id, "most": limit})
+    return [crawls.get(connection, row.id) for row in reversed(earlier)]
 
 
 def sitemaps(connection: Connection, site_id: int) -> list[SitemapRecord]:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select,
 
 from lexicon_pipelines.base.stored_json import JsonFormat
 from lexicon_pipelines.config.plan import PLAN_FORMAT, Plan
-from lexicon_pipelines.store import leases, sites, statements
+from lexicon_pipelines.store import leases, prepared, sites, statements
 from lexicon_pipelines.store.models import BatchRow, CrawlRow, FetchRow, LeaseRow, PageRow, SiteRow
 from lexicon_pipelines.store.statements import CRAWL, MANY, SITE, now
 from lexicon_pipelines.store.states import Outcome, PageStatus, Phase, Role
@@ -101,11 +101,11 @@ def get(connection: Connection, crawl_id: int) -> CrawlRecord:
 
 def refreshed(connection: Connection, crawl: CrawlRecord) -> CrawlRecord:
     """Reload a crawl's state. This is cheaper than `get`, since a running crawl's plan never changes."""
-    return replace(crawl, **_state(connection.execute(_STATE, {"crawl": crawl.id}).one()))
+    return replace(crawl, **_state(prepared.one(connection, _STATE, {"crawl": crawl.id})))
 
 
 def latest(connection: Connection, key: str) -> CrawlRecord | None:
-    row = connection.execute(_LATEST, {"key": key}).first()
+    row = prepared.first(connection, _LATEST, {"key": key})
     return _record(row) if row else None
 
 
@@ -146,15 +146,17 @@ def running(connection: Connection, except_sites: Collection[int], limit: int) -
 
 def progress_of(connection: Connection, crawl_ids: Collection[int]) -> dict[int, CrawlProgress]:
     return {
-        crawl_id: CrawlProgress(Phase(phase), outcome and Outcome(outcome), *counts)
+        crawl_id: CrawlProgress(Phase(phase), Outcome(outcome) if outcome else None, *counts)
         for crawl_id, phase, outcome, *counts in connection.execute(_PROGRESS, {"many": list(crawl_ids)}).all()
     }
 
 
 def start(connection: Connection, site_id: int, plan: Plan, after: CrawlRecord | None = None) -> CrawlRecord:
     """Replace the site's earlier crawls. With `after`, take over that crawl's discovery."""
-    connection.execute(_DROP_BATCHES, {"site": site_id})
-    connection.execute(_SUPERSEDE, {"site": site_id, "outcome": Outcome.SUPERSEDED, "ended_at": now(connection)})
+    prepared.execute(connection, _DROP_BATCHES, {"site": site_id})
+    prepared.execute(
+        connection, _SUPERSEDE, {"site": site_id, "outcome": Outcome.SUPERSEDED, "ended_at": now(connection)}
+    )
     if not (after and after.scope):
         return add(connection, site_id, plan)
     found = connection.scalar(select(CrawlRow.found).where(CrawlRow.id == after.id))
@@ -164,7 +166,7 @@ def start(connection: Connection, site_id: int, plan: Plan, after: CrawlRecord |
 def add(connection: Connection, site_id: int, plan: Plan, **values: Any) -> CrawlRecord:
     """Start a crawl of a site that has no unfinished one."""
     row = {"site_id": site_id, "plan": PLAN_FORMAT.dump(plan), "started_at": now(connection), "failed": 0}
-    return _record(connection.execute(_START, row | {"phase": Phase.DISCOVERING} | values).one())
+    return _record(prepared.one(connection, _START, row | {"phase": Phase.DISCOVERING} | values))
 
 
 def take_over(connection: Connection, crawl: CrawlRecord, plan: Plan) -> CrawlRecord:
@@ -184,7 +186,7 @@ def change_plan(connection: Connection, crawl: CrawlRecord, plan: Plan) -> None:
 
 def advance(connection: Connection, crawl_id: int, phase: Phase, /, **values: Any) -> None:
     """Move a crawl on to a phase. It never moves back, which a planner that resumes late would otherwise cause."""
-    connection.execute(_BEFORE[phase], {"crawl": crawl_id, "phase": phase, **values})
+    prepared.execute(connection, _BEFORE[phase], {"crawl": crawl_id, "phase": phase, **values})
 
 
 def save_scope(connection: Connection, crawl_id: int, scope: CrawlScope) -> None:
@@ -193,7 +195,7 @@ def save_scope(connection: Connection, crawl_id: int, scope: CrawlScope) -> None
 
 def begin_fetching(connection: Connection, crawl_id: int) -> None:
     fetching = {"phase": Phase.FETCHING, "fetching_since": now(connection)}
-    connection.execute(_BATCHED, {"crawl": crawl_id, **fetching})
+    prepared.execute(connection, _BATCHED, {"crawl": crawl_id, **fetching})
 
 
 def count(connection: Connection, crawl_id: int, increments: Mapping[str, int]) -> None:
@@ -202,7 +204,7 @@ def count(connection: Connection, crawl_id: int, increments: Mapping[str, int]) 
 
 def end_fetching(connection: Connection, crawl_id: int) -> bool:
     """Return False if the crawl had ended already."""
-    return bool(connection.execute(_NOT_ENDED, {"crawl": crawl_id, "ended_at": now(connection)}).rowcount)
+    return bool(prepared.execute(connection, _NOT_ENDED, {"crawl": crawl_id, "ended_at": now(connection)}))
 
 
 def has_ended(connection: Connection, crawl_id: int) -> bool:
@@ -216,7 +218,7 @@ def has_read_a_page(connection: Connection, crawl: CrawlRecord) -> bool:
 
 def complete(connection: Connection, crawl_id: int) -> None:
     """Mark a crawl as completed, unless it has pages left or has failed."""
-    connection.execute(_ENDED, {"crawl": crawl_id, "outcome": Outcome.COMPLETED})
+    prepared.execute(connection, _ENDED, {"crawl": crawl_id, "outcome": Outcome.COMPLETED})
 
 
 def fail(connection: Connection, crawl: CrawlRecord, process_id: str, cause: str) -> None:
@@ -262,7 +264,7 @@ def prune_history(connection: Connection, site_id: int, retention: float, limit:
     The two newest crawls stay for the summary, and the last that read all sitemaps for the check of their URLs.
     """
     cutoff = now(connection) - timedelta(seconds=retention)
-    newest = list(connection.scalars(_NEWEST, {"site": site_id}))
+    newest = [row.id for row in prepared.rows(connection, _NEWEST, {"site": site_id})]
     if len(newest) < 2:
         return False
     old_crawls = select(CrawlRow.id).where(

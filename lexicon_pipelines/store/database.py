@@ -10,7 +10,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import orjson
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
@@ -18,7 +18,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, Operationa
 
 from lexicon_pipelines.base.errors import ConfigError, StoreError
 from lexicon_pipelines.config.environment import Environment
-from lexicon_pipelines.store import retrying, schema
+from lexicon_pipelines.store import prepared, retrying, schema
 from lexicon_pipelines.store.retrying import Contact, Retrier, cause_of, contact_with
 
 P = ParamSpec("P")
@@ -133,7 +133,7 @@ class Database:
                 self.contact.has_connected = True
                 if self._is_sqlite:
                     # A reader that becomes a writer fails at once when the database is busy; a writer waits.
-                    _control(connection, "BEGIN IMMEDIATE" if writes else "BEGIN")
+                    prepared.control(connection, "BEGIN IMMEDIATE" if writes else "BEGIN")
                 return work(connection)
 
         try:
@@ -199,15 +199,15 @@ class GroupCommit:
         deadline = time.monotonic() + _MAX_GROUP_SECONDS
         for entry in group:  # it grows
             work, _ = entry
-            _control(connection, "SAVEPOINT work")
+            prepared.control(connection, "SAVEPOINT work")
             try:
                 yield work(connection), None
             except OperationalError:
                 raise
             except Exception as error:
-                _control(connection, "ROLLBACK TO work")
+                prepared.control(connection, "ROLLBACK TO work")
                 yield None, error
-            _control(connection, "RELEASE work")
+            prepared.control(connection, "RELEASE work")
             if entry is group[-1] and self._waiting and time.monotonic() < deadline:
                 group.append(self._waiting.popleft())
 
@@ -240,14 +240,6 @@ def _settle(result: asyncio.Future[Any], value: object, error: BaseException | N
 
     with suppress(RuntimeError):  # its event loop has been closed
         result.get_loop().call_soon_threadsafe(set_outcome)
-
-
-def _control(connection: Connection, sql: str) -> None:
-    """Send a statement that controls SQLite's transaction straight to the driver, which is ten times as quick."""
-    try:
-        cast("sqlite3.Connection", connection.connection.dbapi_connection).execute(sql)
-    except sqlite3.Error as error:
-        raise OperationalError(sql, None, error) from error
 
 
 def contact_for(url: URL) -> Contact:

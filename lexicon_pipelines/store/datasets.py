@@ -13,7 +13,7 @@ from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, cas
 from lexicon_pipelines.base.limits import MEGABYTE
 from lexicon_pipelines.extract import link_table
 from lexicon_pipelines.extract.page import Values
-from lexicon_pipelines.store import audits, statements
+from lexicon_pipelines.store import audits, prepared, statements
 from lexicon_pipelines.store.audit_models import AuditRow, FindingsRow, PageLinksRow
 from lexicon_pipelines.store.discovery import url_hash
 from lexicon_pipelines.store.models import (
@@ -259,7 +259,7 @@ def segment_parts(connection: Connection, site_id: int, number: int, dataset: Da
     sizes, room = (_LINK_COUNTS, _ROWS_IN_A_PART) if dataset is LINKS else (_TEXT_SIZES, _TEXT_BYTES_IN_A_PART)
     parts: list[Part] = []
     after_id = filled = 0
-    for row_id, size in connection.execute(sizes, {"site": site_id, "of_segment": number}):
+    for row_id, size in prepared.rows(connection, sizes, {"site": site_id, "of_segment": number}):
         if filled >= room:
             parts.append(Part(site_id, number, after_id, row_id - 1))
             after_id, filled = row_id - 1, 0
@@ -297,13 +297,13 @@ def still_missing(connection: Connection, site_id: int, number: int) -> Sequence
 
 
 def rows_of_site(connection: Connection, site_id: int, dataset: Dataset) -> Rows:
-    return connection.execute(dataset.query, {"site": site_id}).all()
+    return prepared.rows(connection, dataset.query, {"site": site_id})
 
 
 def without_rows(connection: Connection, site_id: int) -> set[Dataset]:
     """Return the optional tables in which the site has no row. It takes one query, however many there are."""
     optional = tuple(each for each in DATASETS if each.is_optional)
-    found = connection.execute(_have_rows(optional), {"site": site_id}).one()
+    found = prepared.one(connection, _have_rows(optional), {"site": site_id})
     return {dataset for dataset, has_rows in zip(optional, found, strict=True) if not has_rows}
 
 
@@ -321,7 +321,7 @@ def _have_rows(tables: tuple[Dataset, ...]) -> Select[*tuple[Any, ...]]:
 def replace_rows(connection: Connection, extracted: Mapping[int, Values]) -> None:
     """Store what the extractors have returned for each page id, in place of that page's rows if those differ."""
     tables = tuple(each for each in DATASETS if each.is_extracted and each is not LINKS)
-    found = connection.execute(_have_rows_between(tables), {"first": min(extracted), "last": max(extracted)}).one()
+    found = prepared.one(connection, _have_rows_between(tables), {"first": min(extracted), "last": max(extracted)})
     for dataset, has_rows in zip(tables, found, strict=True):
         table = dataset.model.__table__
         stored: dict[int, list[dict[str, Any]]] = {}

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.sitemaps import Entry
-from lexicon_pipelines.store import crawls, duplicates, leases, sites, statements
+from lexicon_pipelines.store import crawls, duplicates, leases, prepared, sites, statements
 from lexicon_pipelines.store.changes import COMPARED, PageUpdate, record_change
 from lexicon_pipelines.store.comparison import Comparison
 from lexicon_pipelines.store.crawls import CrawlRecord, CrawlScope
@@ -108,7 +108,7 @@ def url_hash(url: str) -> bytes:
 
 def save_sitemaps(connection: Connection, crawl: CrawlRecord, records: Iterable[SitemapRecord]) -> None:
     sites.lock(connection, crawl.site_id)
-    if connection.scalar(_DISCOVERING, {"crawl": crawl.id}) is None:
+    if prepared.scalar(connection, _DISCOVERING, {"crawl": crawl.id}) is None:
         raise leases.LeaseLostError
     rows = [
         vars(record) | {"site_id": crawl.site_id, "url_hash": url_hash(record.url), "seen_in": crawl.id}
@@ -118,7 +118,7 @@ def save_sitemaps(connection: Connection, crawl: CrawlRecord, records: Iterable[
 
 
 def drop_unseen_sitemaps(connection: Connection, crawl: CrawlRecord) -> None:
-    connection.execute(_DROP_SITEMAPS, {"site": crawl.site_id, "crawl": crawl.id})
+    prepared.execute(connection, _DROP_SITEMAPS, {"site": crawl.site_id, "crawl": crawl.id})
 
 
 def abandon_unread_sitemaps(connection: Connection, crawl: CrawlRecord, cause: str) -> None:
@@ -295,7 +295,7 @@ def _add_pages(
 ) -> None:
     """Add pending rows, each in the segment in which it will stay. They are given by column, which is quickest."""
     count, is_audit = len(columns["url"]), crawl.plan.options.audit
-    total = connection.execute(_ADD_TO_PAGE_COUNT, {"site": crawl.site_id, "more": count}).scalar_one()
+    total = prepared.scalar_one(connection, _ADD_TO_PAGE_COUNT, {"site": crawl.site_id, "more": count})
     segments = [number // SEGMENT_ROWS for number in range(total - count, total)]
     own = {**columns, "segment": segments, "only_in_audits": [is_audit and not is_new for is_new in columns["is_new"]]}
     shared |= {"site_id": crawl.site_id, "status": PageStatus.PENDING.value, "listed": True, "seen_in": crawl.id}

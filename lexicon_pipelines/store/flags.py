@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, delete, func, select, update
 
 from lexicon_pipelines.net.messages import HTML_TYPES
-from lexicon_pipelines.store import crawls, statements
+from lexicon_pipelines.store import crawls, prepared, statements
 from lexicon_pipelines.store.models import CrawlRow, FlagRow, PageRow, SiteRow
 from lexicon_pipelines.store.statements import CRAWL, MANY, SITE
 from lexicon_pipelines.store.states import Outcome, PageStatus
@@ -85,11 +85,11 @@ def remove(connection: Connection, key: str) -> None:
 
 def history(connection: Connection, site_id: int, crawl_id: int) -> list[Crawl]:
     """Return this crawl, followed by the site's earlier ones from the newest on, without sweeps and lists."""
-    return list(connection.execute(_HISTORY, {"site": site_id, "crawl": crawl_id}).all())
+    return list(prepared.rows(connection, _HISTORY, {"site": site_id, "crawl": crawl_id}))
 
 
 def listed_pages(connection: Connection, site_id: int) -> ListedPages:
-    return ListedPages(*connection.execute(_LISTED_PAGES, {"site": site_id}).one())
+    return ListedPages(*prepared.one(connection, _LISTED_PAGES, {"site": site_id}))
 
 
 def site_count(connection: Connection) -> int:

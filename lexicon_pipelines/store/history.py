@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
-from lexicon_pipelines.store import statements, watches
+from lexicon_pipelines.store import prepared, statements, watches
 from lexicon_pipelines.store.models import ChangeRow, SiteRow
 from lexicon_pipelines.store.statements import SITE, now
 from lexicon_pipelines.store.states import ChangeKind
@@ -58,7 +58,7 @@ def prune(connection: Connection, site_id: int, retention: float | None, limit: 
     if retention is None:
         return False
     cutoff = now(connection) - timedelta(seconds=retention)
-    last = connection.scalar(_LAST_EXPIRED, {"site": site_id, "most": limit, "cutoff": cutoff})
+    last = prepared.scalar(connection, _LAST_EXPIRED, {"site": site_id, "most": limit, "cutoff": cutoff})
     if last is None:
         return False
     expired = delete(ChangeRow).where(_OF_SITE, ChangeRow.change_id <= last, watches.is_delivered(connection))

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, delete, select, update
 
 from lexicon_pipelines.base import process
 from lexicon_pipelines.base.errors import LexiconError
-from lexicon_pipelines.store import sites, statements
+from lexicon_pipelines.store import prepared, sites, statements
 from lexicon_pipelines.store.models import BatchRow, LeaseRow, ProcessRow, SiteRow
 from lexicon_pipelines.store.statements import PROCESS, SITE, now
 from lexicon_pipelines.store.states import BatchState, Role
@@ -58,7 +58,7 @@ def unregister(connection: Connection, process_id: str, *, is_crash: bool = Fals
 
 
 def holders(connection: Connection, site_id: int, role: Role) -> set[str]:
-    return set(connection.scalars(_HOLDERS, {"site": site_id, "role": role}))
+    return {row.process_id for row in prepared.rows(connection, _HOLDERS, {"site": site_id, "role": role})}
 
 
 def keys_being_crawled(connection: Connection, keys: Collection[str]) -> set[str]:
@@ -72,7 +72,7 @@ def live_processes(connection: Connection) -> set[str]:
 
 def require_alive(connection: Connection, process_id: str) -> None:
     """Raise if the process has been reaped, and keep it from being reaped until this transaction ends."""
-    if connection.scalar(_ALIVE, {"process": process_id}) is None:
+    if prepared.scalar(connection, _ALIVE, {"process": process_id}) is None:
         raise LeaseLostError
 
 
@@ -91,9 +91,9 @@ def acquire(connection: Connection, site_id: int, role: Role, process_id: str) -
 
 
 def require(connection: Connection, site_id: int, role: Role, process_id: str) -> None:
-    if connection.scalar(_HOLDS, {"site": site_id, "role": role, "process": process_id}) is None:
+    if prepared.scalar(connection, _HOLDS, {"site": site_id, "role": role, "process": process_id}) is None:
         raise LeaseLostError
 
 
 def release(connection: Connection, site_id: int, role: Role, process_id: str) -> None:
-    connection.execute(_RELEASE, {"site": site_id, "role": role, "process": process_id})
+    prepared.execute(connection, _RELEASE, {"site": site_id, "role": role, "process": process_id})

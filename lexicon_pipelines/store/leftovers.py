@@ -8,7 +8,7 @@ from functools import cache
 from sqlalchemy import ColumnElement, Connection, Select, delete, exists, func, or_, select, update
 
 from lexicon_pipelines.config.settings import SiteSettings
-from lexicon_pipelines.store import sites
+from lexicon_pipelines.store import prepared, sites
 from lexicon_pipelines.store.audit_models import PageLinksRow
 from lexicon_pipelines.store.changes import PageUpdate, record_change
 from lexicon_pipelines.store.comparison import LINKS, keeps_links, without_links
@@ -24,7 +24,7 @@ _CAN_BE_FETCHED = PageRow.listed & (PageRow.status == PageStatus.DONE) & ~PageRo
 def segments(connection: Connection, site_id: int, settings: SiteSettings) -> list[int]:
     """Return the segments that have leftovers, or none while a fetch may still clear some page."""
     query = _by_segment(settings.links, bool(settings.chunks), settings.has_markdown)
-    found = dict(connection.execute(query, {"site": site_id}).all())
+    found = dict(prepared.rows(connection, query, {"site": site_id}))
     return [] if any(found.values()) else list(found)
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Select, bindparam, func, select
 
 from lexicon_pipelines.base import process
 from lexicon_pipelines.net.messages import HTML_TYPES
-from lexicon_pipelines.store import crawls, flags, leases, rule_matches, schedules, steps
+from lexicon_pipelines.store import crawls, flags, leases, prepared, rule_matches, schedules, steps
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.flags import Flag
 from lexicon_pipelines.store.models import (
@@ -65,6 +65,7 @@ _TOP_ERRORS = (
     .order_by(func.count().desc(), PageRow.error)
     .limit(_TOP_COUNT)
 )
+_TOP_ERRORS_IN_THE_LIST = _TOP_ERRORS.where(_IN_THE_LIST)
 _PREVIEW = (
     select(PageRow.url, PageRow.status, PageRow.title, PageRow.author, PageRow.date)
     .where(PageRow.site_id == SITE, PageRow.segment == 0)
@@ -170,19 +171,19 @@ class SiteStatus:
 
 def report(connection: Connection, record: CrawlRecord) -> Report:
     crawl_id, plan = record.id, record.plan
-    crawl = connection.execute(_CRAWL, {"crawl": crawl_id}).one()
+    crawl = prepared.one(connection, _CRAWL, {"crawl": crawl_id})
     found_in = (crawl.scope or {}).get("found_in", crawl_id)
     ids = {"site": crawl.site_id, "crawl": crawl_id, "found_in": found_in}
-    sitemap_count, sitemap_errors = connection.execute(_SITEMAPS, ids).one()
+    sitemap_count, sitemap_errors = prepared.one(connection, _SITEMAPS, ids)
     end = crawl.ended_at or crawls.last_activity(crawl, crawl.clock)
     seconds = crawl.fetching_since and (end - crawl.fetching_since).total_seconds()
     is_list, custom_fields = bool(plan.options.url_list), tuple(rule_matches.custom_fields(plan))
-    counts = connection.execute(_page_counts(is_list, custom_fields), ids).one()
+    counts = prepared.one(connection, _page_counts(is_list, custom_fields), ids)
     pages, (requested, html, *with_field) = _by_status(counts), counts[len(PageStatus) :]
     coverage = zip((*COVERED_FIELDS, *custom_fields), with_field, strict=True)
     if sum(pages.values()) - pages["pending"] > _MAX_SORTED_IN_MEMORY:
         sort_on_disk(connection)
-    top_errors = _TOP_ERRORS.where(_IN_THE_LIST) if is_list else _TOP_ERRORS
+    top_errors = _TOP_ERRORS_IN_THE_LIST if is_list else _TOP_ERRORS
     return Report(
         started_at=crawl.started_at,
         sitemaps=sitemap_count,
@@ -201,10 +202,10 @@ def report(connection: Connection, record: CrawlRecord) -> Report:
         pages=pages,
         coverage={name: round(count / html, 4) for name, count in coverage if html},
         top_errors=_mapping(connection, top_errors, ids) if pages["failed"] or pages["skipped"] else {},
-        preview=[row._asdict() for row in connection.execute(_PREVIEW, ids).all()],
+        preview=[row._asdict() for row in prepared.rows(connection, _PREVIEW, ids)],
         traffic=_traffic(connection, crawl_id),
         steps=_steps(connection, crawl_id) if plan.settings.steps or plan.settings.follow_links else [],
-        last_crawls=[_summary(row, crawl.clock) for row in connection.execute(_LAST_CRAWLS, ids).all()],
+        last_crawls=[_summary(row, crawl.clock) for row in prepared.rows(connection, _LAST_CRAWLS, ids)],
         schedules=schedules.wanted(connection, crawl.key).get(crawl.key, []),
     )
 
@@ -218,7 +219,7 @@ def _by_status(counts: Sequence[int]) -> dict[str, int]:
 
 
 def page_total(connection: Connection, site_id: int) -> int:
-    return connection.execute(_PAGE_TOTAL, {"site": site_id}).scalar_one()
+    return prepared.scalar_one(connection, _PAGE_TOTAL, {"site": site_id})
 
 
 def _summary(crawl: Any, site_clock: datetime) -> CrawlSummary:
@@ -261,7 +262,7 @@ def _page_counts(is_list: bool, custom_fields: tuple[str, ...]) -> Select[*tuple
 
 
 def _traffic(connection: Connection, crawl_id: int) -> RequestStats:
-    requests, errors, timed, cached = connection.execute(_ATTEMPTS, {"crawl": crawl_id}).one()
+    requests, errors, timed, cached = prepared.one(connection, _ATTEMPTS, {"crawl": crawl_id})
     cache = _mapping(connection, _CACHE_STATUSES, {"crawl": crawl_id}) if cached else {}
     hits = sum(cache.get(status, 0) for status in _SERVED_FROM_CACHE)
 
@@ -276,8 +277,8 @@ def _traffic(connection: Connection, crawl_id: int) -> RequestStats:
     )
 
 
-def _mapping(connection: Connection, pairs: Any, parameters: dict[str, Any] | None = None) -> dict[Any, Any]:
-    return dict(connection.execute(pairs, parameters).all())
+def _mapping(connection: Connection, pairs: Any, parameters: dict[str, Any]) -> dict[Any, Any]:
+    return dict(prepared.rows(connection, pairs, parameters))
 
 
 def keys_with_status(connection: Connection) -> set[str]:

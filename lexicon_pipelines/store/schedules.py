@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, delete, func, select
 
-from lexicon_pipelines.store import statements
+from lexicon_pipelines.store import prepared, statements
 from lexicon_pipelines.store.service_models import ObservedScheduleRow, ScheduleRow, WebsiteRow
 from lexicon_pipelines.store.statements import records
 from lexicon_pipelines.store.states import WebsiteStatus
@@ -81,8 +81,10 @@ def earliest(connection: Connection) -> datetime | None:
 def wanted(connection: Connection, key: str | None = None) -> dict[str, list[WantedSchedule]]:
     """Return the schedules of one site or of all, by KEY, with the websites that are paused or have none."""
     of_websites, of_config = (_OF_WEBSITES_WITH_KEY, _OF_CONFIG_WITH_KEY) if key else (_OF_WEBSITES, _OF_CONFIG)
-    found = {row.key: [WantedSchedule(row.cron, row.timezone)] for row in connection.execute(of_config, {"key": key})}
-    for row in connection.execute(of_websites, {"key": key}):
+    found = {
+        row.key: [WantedSchedule(row.cron, row.timezone)] for row in prepared.rows(connection, of_config, {"key": key})
+    }
+    for row in prepared.rows(connection, of_websites, {"key": key}):
         is_paused = row.status == WebsiteStatus.PAUSED
         schedule = WantedSchedule(row.cron_schedule, row.timezone, is_of_website=True, is_paused=is_paused)
         found.setdefault(row.key, []).append(schedule)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection, bindparam, delete, select
 
-from lexicon_pipelines.store import statements
+from lexicon_pipelines.store import prepared, statements
 from lexicon_pipelines.store.models import SignalRow
 from lexicon_pipelines.store.statements import MANY, now
 
@@ -37,7 +37,7 @@ def put(connection: Connection, values: Mapping[str, Value], lifetime: float) ->
 
 
 def remove(connection: Connection, name: str) -> None:
-    connection.execute(_REMOVE, {"signal": name})
+    prepared.execute(connection, _REMOVE, {"signal": name})
 
 
 def remove_expired(connection: Connection) -> None:

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection, delete, or_, select, update
 
 from lexicon_pipelines.base.errors import NotFoundError
-from lexicon_pipelines.store import sites
+from lexicon_pipelines.store import prepared, sites
 from lexicon_pipelines.store.discovery import SitemapRecord, url_hash
 from lexicon_pipelines.store.models import LeaseRow, SitemapRow, SiteRow
 from lexicon_pipelines.store.statements import SITE, now, records, upsert
@@ -51,7 +51,7 @@ def remove_added(connection: Connection, url: str) -> None:
 
 def methods(connection: Connection, site_id: int) -> dict[str, DiscoveryMethod]:
     """Return how each of a site's sitemaps was found."""
-    return {url: DiscoveryMethod(method) for url, method in connection.execute(_METHODS, {"site": site_id})}
+    return {url: DiscoveryMethod(method) for url, method in prepared.rows(connection, _METHODS, {"site": site_id})}
 
 
 def search(connection: Connection, key_or_url: str | None) -> list[QueuedSitemap]:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from lexicon_pipelines.config.environment import Location, output_folder
-from lexicon_pipelines.store import statements
+from lexicon_pipelines.store import prepared, statements
 from lexicon_pipelines.store.models import (
     CrawlRow,
     FetchRow,
@@ -34,11 +34,11 @@ _STARTS = select(_START).select_from(SegmentRow).where(SegmentRow.site_id == SIT
 
 
 def find(connection: Connection, key: str) -> int | None:
-    return connection.scalar(_ID, {"key": key})
+    return prepared.scalar(connection, _ID, {"key": key})
 
 
 def ensure(connection: Connection, key: str) -> int:
-    return find(connection, key) or add(connection, key) or connection.execute(_ID, {"key": key}).scalar_one()
+    return find(connection, key) or add(connection, key) or prepared.scalar_one(connection, _ID, {"key": key})
 
 
 def add(connection: Connection, key: str) -> int | None:
@@ -60,11 +60,11 @@ def lock(connection: Connection, site_id: int) -> None:
 
 def clock(connection: Connection, site_id: int) -> datetime:
     """Lock the site and return its clock. Raise NoResultFound if it has been forgotten."""
-    return connection.execute(_LOCK, {"site": site_id}).scalar_one()
+    return prepared.scalar_one(connection, _LOCK, {"site": site_id})
 
 
 def lock_if_stored(connection: Connection, site_id: int) -> bool:
-    return connection.scalar(_LOCK, {"site": site_id}) is not None
+    return prepared.scalar(connection, _LOCK, {"site": site_id}) is not None
 
 
 def tick(connection: Connection, site_id: int) -> datetime:
@@ -74,7 +74,7 @@ def tick(connection: Connection, site_id: int) -> datetime:
     Whoever takes a tick therefore sees all changes with an earlier one: that is what `complete_through` promises.
     """
     moment = now(connection)
-    if not connection.execute(_ADVANCE, {"site": site_id, "moment": moment}).rowcount:
+    if not prepared.execute(connection, _ADVANCE, {"site": site_id, "moment": moment}):
         moment = clock(connection, site_id) + timedelta(microseconds=1)
         statements.change(connection, SiteRow, site_id, {"clock": moment})
     return moment
@@ -86,11 +86,11 @@ def touch_segments(connection: Connection, site_id: int, numbers: Iterable[int],
 
 
 def segment_versions(connection: Connection, site_id: int) -> dict[int, datetime]:
-    return dict(connection.execute(_VERSIONS, {"site": site_id}).all())
+    return dict(prepared.rows(connection, _VERSIONS, {"site": site_id}))
 
 
 def segment_version(connection: Connection, site_id: int, number: int) -> datetime | None:
-    return connection.scalar(_VERSION, {"site": site_id, "of_segment": number})
+    return prepared.scalar(connection, _VERSION, {"site": site_id, "of_segment": number})
 
 
 def segment_starts(connection: Connection, site_id: int) -> set[datetime]:
@@ -125,7 +125,7 @@ def mark_stale(connection: Connection, site_id: int) -> None:
 
 
 def is_stale(connection: Connection, site_id: int) -> bool:
-    return connection.scalar(_STALE_SINCE, {"site": site_id}) is not None
+    return prepared.scalar(connection, _STALE_SINCE, {"site": site_id}) is not None
 
 
 def with_stale_files(connection: Connection) -> list[tuple[int, str, Location]]:

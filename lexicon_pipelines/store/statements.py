@@ -29,6 +29,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql.dml import ReturningInsert
 
 from lexicon_pipelines.base.sorting import batched
+from lexicon_pipelines.store import prepared
 from lexicon_pipelines.store.models import Base, Message, UtcTime, storable
 
 T = TypeVar("T")
@@ -100,25 +101,25 @@ def put(connection: Connection, model: type[Base], rows: Rows, by: tuple[str, ..
     """Insert the rows, or update those with the same values in the columns `by`. An update leaves `keep` alone."""
     if rows:
         updated = tuple(name for name in rows[0] if name not in by and name not in keep)
-        connection.execute(_put_statement(connection.dialect.name, model, updated, by), rows)
+        prepared.execute(connection, _put_statement(connection.dialect.name, model, updated, by), *rows)
 
 
 def add_missing(connection: Connection, model: type[Base], *rows: Row) -> None:
-    connection.execute(_add_statement(connection.dialect.name, model), rows)
+    prepared.execute(connection, _add_statement(connection.dialect.name, model), *rows)
 
 
 def add_if_missing(connection: Connection, model: type[Base], row: Row) -> int | None:
     """Insert a row and return its id, or None if it conflicts with another."""
-    return connection.scalar(_add_returning_id(connection.dialect.name, model), row)
+    return prepared.scalar(connection, _add_returning_id(connection.dialect.name, model), row)
 
 
 def change(connection: Connection, model: type[Base], row_id: object, values: Row) -> None:
-    connection.execute(_update_statement(model, ()), {"row": row_id, **values})
+    prepared.execute(connection, _update_statement(model, ()), {"row": row_id, **values})
 
 
 def increase(connection: Connection, model: type[Base], row_id: object, amounts: Mapping[str, int]) -> None:
     parameters = {f"by_{name}": amount for name, amount in amounts.items()}
-    connection.execute(_update_statement(model, tuple(amounts)), {"row": row_id, **parameters})
+    prepared.execute(connection, _update_statement(model, tuple(amounts)), {"row": row_id, **parameters})
 
 
 @cache

@@ -1,8 +1,9 @@
 """No statement of a crawl may need to read a whole table that grows with the pages."""
 
 import re
+import sqlite3
 
-from sqlalchemy import Engine, event
+from sqlalchemy import Engine, Pool, event
 
 from tests.support.crawler import crawler  # noqa: F401
 from tests.support.listings import LISTING, STORY, listing
@@ -18,9 +19,14 @@ def test_every_statement_uses_an_index(crawler, database, site):  # noqa: F811
         if re.match("SELECT|UPDATE|DELETE", statement) and re.search(LARGE, statement):
             statements[statement] = parameters[0] if is_many else parameters
 
+    def trace(connection, *_):  # SQLAlchemy does not see prepared statements
+        if isinstance(connection, sqlite3.Connection):
+            connection.set_trace_callback(lambda statement: note(None, None, statement, (), None, False))
+
     site.fill(3, lastmod="2024-01-01")
     site["/"], site["/p/0"] = listing(site, [1, 2]), Reply(status=404)
     event.listen(Engine, "before_cursor_execute", note)
+    event.listen(Pool, "checkout", trace)
     try:
         crawler.configure({"follow_links": 1})
         crawler.crawl(site, max_pages=100)
@@ -28,6 +34,7 @@ def test_every_statement_uses_an_index(crawler, database, site):  # noqa: F811
         crawler.crawl(site, workflow={"steps": [LISTING, STORY, STORY | {"name": "again"}]})
     finally:
         event.remove(Engine, "before_cursor_execute", note)
+        event.remove(Pool, "checkout", trace)
 
     def full_scans(connection):
         if connection.dialect.name == "sqlite":
