@@ -21,10 +21,10 @@ DEFINITIONS = f"""
 import dagster as dg
 
 job = dg.GraphDefinition("job", node_defs=[dg.op(name="nothing")(lambda: None)]).to_job()
-options = {{"minimum_interval_seconds": {HOUR}, "default_status": dg.DefaultSensorStatus.RUNNING, "job": job}}
+options = {{"default_status": dg.DefaultSensorStatus.RUNNING, "job": job}}
 sensors = [
-    dg.SensorDefinition("wanted", evaluation_fn=lambda: dg.RunRequest(), **options),
-    dg.SensorDefinition("other", evaluation_fn=lambda: dg.SkipReason(), **options),
+    dg.SensorDefinition("wanted", evaluation_fn=lambda: dg.RunRequest(), minimum_interval_seconds={HOUR}, **options),
+    dg.SensorDefinition("other", evaluation_fn=lambda: dg.SkipReason(), minimum_interval_seconds=1, **options),
 ]
 defs = dg.Definitions(sensors=sensors)
 """

@@ -8,6 +8,7 @@ import multiprocessing
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from multiprocessing import forkserver
 from types import SimpleNamespace
 from typing import Any
@@ -20,20 +21,26 @@ from dagster._grpc import server
 
 
 def tick_on_demand(sensor: str, is_wanted: Callable[[], bool], poll_seconds: float) -> None:
-    """End the pause of the sensor loop when `is_wanted`, and let this sensor tick however recently it has."""
+    """Interrupt the pause of the sensor loop when `is_wanted`, for a tick of this sensor alone."""
     loop, is_too_soon = SensorDaemon.core_loop, sensor_loop.is_under_min_interval
+    is_interrupted, pause_ends_at = False, 0.0
 
-    def loop_with_short_pauses(daemon: SensorDaemon, context: Any, shutdown: threading.Event) -> DaemonIterator:
-        def pause(seconds: float) -> None:
-            deadline = time.monotonic() + seconds
-            while time.monotonic() < deadline:
-                if shutdown.wait(poll_seconds) or is_wanted():
-                    return
+    def pause(shutdown: threading.Event, seconds: float) -> None:
+        nonlocal is_interrupted, pause_ends_at
+        if not is_interrupted:
+            pause_ends_at = time.monotonic() + seconds
+        is_interrupted = False
+        while not is_interrupted and time.monotonic() < pause_ends_at and not shutdown.wait(poll_seconds):
+            is_interrupted = is_wanted()
 
-        return loop(daemon, context, SimpleNamespace(wait=pause))  # type: ignore[arg-type]
+    def loop_with_own_pause(daemon: SensorDaemon, context: Any, shutdown: threading.Event) -> DaemonIterator:
+        return loop(daemon, context, SimpleNamespace(wait=partial(pause, shutdown)))  # type: ignore[arg-type]
 
-    _replace(SensorDaemon, "core_loop", loop_with_short_pauses)
-    _replace(sensor_loop, "is_under_min_interval", lambda state, each: each.name != sensor and is_too_soon(state, each))
+    def is_skipped(state: Any, each: Any) -> bool:
+        return each.name != sensor if is_interrupted else is_too_soon(state, each)
+
+    _replace(SensorDaemon, "core_loop", loop_with_own_pause)
+    _replace(sensor_loop, "is_under_min_interval", is_skipped)
 
 
 def dequeue_on_submit() -> None:
