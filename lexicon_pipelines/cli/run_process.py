@@ -1,5 +1,6 @@
 """Starts the process in which a command's Dagster runs are executed. It loads Dagster while the command crawls."""
 
+import logging
 import multiprocessing
 import signal
 from collections.abc import Iterator
@@ -36,7 +37,9 @@ def _serve(command: Connection, other_end: Connection) -> None:
     other_end.close()
     with gc_paused():
         from lexicon_pipelines.defs.command_run import record
+        from lexicon_pipelines.store import retrying
 
+    retrying.log.setLevel(logging.ERROR)  # the command warns of an outage itself
     with suppress(EOFError, OSError):  # the command has ended
         while True:
             if not isinstance(start := command.recv(), Start):
