@@ -3,10 +3,18 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, ClassVar
 
-from dagster import DagsterInstance, DagsterRunStatus, DynamicPartitionsDefinition, RunsFilter
+from dagster import (
+    DagsterInstance,
+    DagsterInvalidConfigError,
+    DagsterRunStatus,
+    DynamicPartitionsDefinition,
+    RunsFilter,
+)
 from sqlalchemy.exc import IntegrityError, OperationalError
+from yaml import YAMLError
 
 from lexicon_pipelines.base import process
 from lexicon_pipelines.base.errors import StoreError
@@ -35,10 +43,22 @@ def open_instance(environment: Environment) -> Iterator[DagsterInstance]:
     prepare_dagster_home(environment)
     os.environ.update(environment.exports())
     try:
-        with DagsterInstance.from_config(str(environment.dagster_home)) as instance:
+        with _instance_in(environment.dagster_home) as instance:
             yield instance
     except OperationalError as error:
         raise storage_error(error, environment) from error
+
+
+def _instance_in(home: Path) -> DagsterInstance:
+    try:
+        return DagsterInstance.from_config(str(home))
+    except DagsterInvalidConfigError as error:
+        cause = error.errors[0].message.partition(" Expected")[0] if error.errors else str(error)
+    except YAMLError as error:
+        cause = str(error)
+    except OSError as error:
+        raise StoreError(f"cannot use {error.filename or home}: {error.strerror or error}") from error
+    raise StoreError(f"{home / 'dagster.yaml'} is not valid: {' '.join(cause.split())}")
 
 
 def storage_error(error: OperationalError, environment: Environment) -> StoreError:
