@@ -57,6 +57,11 @@ class End:
 
 
 @dataclass(frozen=True)
+class Started:
+    run_id: str
+
+
+@dataclass(frozen=True)
 class Terminated:
     """A user has terminated the run in Dagster."""
 
@@ -66,3 +71,4 @@ class RunResult:
     run_id: str | None  # None if it could not start
     failure: str | None  # of the step as a whole
     was_interrupted: bool = False
+    is_of_sites: bool = False  # the failure only lists the sites that have failed

@@ -85,7 +85,7 @@ def crawl_sites(options: RunOptions, environment: Environment, run_process: Conn
     status = _status(run, ended, results)
     seconds = time.monotonic() - started
     summary = _summarise(results, status=status, run_id=ended.run_id, output=output, seconds=seconds)
-    return Crawled(results, summary, ended.failure)
+    return Crawled(results, summary, None if ended.is_of_sites else ended.failure)
 
 
 def _crawl(
@@ -115,19 +115,13 @@ def _crawl(
 def conclude(crawled: Crawled, lines: Iterable[str], *, as_json: bool, fail_on_checks: bool) -> int:
     """Print the command's own lines and then what went wrong, and return the exit status."""
     status = crawled.summary["status"]
-    for line in (*lines, *_problem_lines(crawled.summary)):
+    for line in (*lines, *_problem_lines(crawled)):
         say(line)
-    if status == "failed" and crawled.failure and not any(_names_a_cause(each) for each in crawled.results):
-        say(f"error: {crawled.failure}")
     if as_json:
         emit_json(crawled.summary)
     if fail_on_checks and status == "completed" and any(result.flags for result in crawled.results):
         return EXIT_FLAGGED
     return _EXIT_STATUS[status]
-
-
-def _names_a_cause(result: SiteResult) -> bool:
-    return bool(result.error) and result.stop_reason is not StopReason.INTERRUPTED
 
 
 def _status(run: RemoteRun, ended: RunResult, results: list[SiteResult]) -> str:
@@ -215,13 +209,17 @@ def _summary_lines(summary: Summary) -> Iterator[str]:
         yield f"{name.capitalize()} are in {output_folder(summary['output']) / name} ({rows:,} in all)"
 
 
-def _problem_lines(summary: Summary) -> Iterator[str]:
-    sites = summary["sites"]
-    yield from _flag_lines(sites)
+def _problem_lines(crawled: Crawled) -> Iterator[str]:
+    summary = crawled.summary
+    yield from _flag_lines(summary["sites"])
     if summary["status"] in ("interrupted", "cancelled"):
         yield f"The crawl was {summary['status']}. What it fetched is saved; the same command carries on."
-    else:
-        yield from (f"error: {key}: {site['error']}" for key, site in sites.items() if site["error"])
+        return
+    # A run that fails stops its sites, which then have nothing of their own to say.
+    failed = [each for each in crawled.results if each.error and each.stop_reason is not StopReason.INTERRUPTED]
+    yield from (f"error: {result.key}: {result.error}" for result in failed)
+    if crawled.failure and not any(result.error == crawled.failure for result in failed):
+        yield f"error: {crawled.failure}"
 
 
 def _flag_lines(sites: Mapping[str, Summary]) -> Iterator[str]:

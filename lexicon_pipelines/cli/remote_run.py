@@ -5,11 +5,22 @@ import pickle
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.catalog.assets import CATALOG
-from lexicon_pipelines.catalog.messages import End, Interrupted, Log, Report, Retention, RunResult, Start, Terminated
+from lexicon_pipelines.catalog.messages import (
+    End,
+    Interrupted,
+    Log,
+    Report,
+    Retention,
+    RunResult,
+    Start,
+    Started,
+    Terminated,
+)
 from lexicon_pipelines.catalog.records import AUDIT_FINDINGS, Outcome, SiteRecord
 from lexicon_pipelines.catalog.sites import site_record
 from lexicon_pipelines.config.environment import Environment, absolute
@@ -20,6 +31,9 @@ from lexicon_pipelines.crawling.site import SiteResult
 from lexicon_pipelines.runtime.stop import StopReason, StopSignal, stopping_on_signals
 
 log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.1
+_SECONDS_TO_START_AFTER_A_STOP = 1.5  # beyond the grace period; the process is to be gone within 5
 
 
 class RemoteRun:
@@ -32,6 +46,7 @@ class RemoteRun:
         self._config_file = environment.config_file
         self._tables = [AUDIT_FINDINGS] if options.audit and len(keys) == 1 else []
         self._sender = ThreadPoolExecutor(1, "lexicon-run")
+        self._run_id: str | None = None
         self._result: RunResult | None = None
         self._send(
             Start(environment, CATALOG, _run_config(options), keys, retentions(environment, options.config_file))
@@ -57,40 +72,46 @@ class RemoteRun:
         self, outcome: Outcome | None = None, partition: SiteResult | None = None, error: str | None = None
     ) -> RunResult:
         """Wait until the run has recorded everything. A first signal only cuts short the sites that are left."""
-        was_stopped = self.stop.reason
+        was_stopped, record = self.stop.reason, self._record(partition) if partition else None
+
+        def send_end() -> None:
+            if self.stop.reason is StopReason.INTERRUPTED and not was_stopped:
+                self._write(pickle.dumps(Interrupted()))
+            self._write(pickle.dumps(End(None if self.stop.reason else outcome, error, record)))
+
         with stopping_on_signals(self.stop, only_once=True):
-            self._sender.submit(lambda: None).result()
-            if self.stop.reason and not was_stopped:
-                self.note_interrupt()
-            record = self._record(partition) if partition else None
-            self._send(End(None if self.stop.reason else outcome, error, record))
+            self._sender.submit(send_end)
             while not self._result:
-                self._receive()
+                if self._process.poll(_POLL_SECONDS):
+                    self._receive()
+                elif not self._run_id and not self.stop.has_time(_SECONDS_TO_START_AFTER_A_STOP):
+                    return RunResult(None, error or "the Dagster run did not start")
         self._sender.shutdown()
-        return self._result
+        return replace(self._result, failure=error) if error else self._result
 
     def _record(self, result: SiteResult) -> SiteRecord:
         return site_record(result, self._config_file, self._tables)
 
     def _send(self, message: object) -> None:
-        pickled, is_optional = pickle.dumps(message), isinstance(message, Report)
+        self._sender.submit(self._write, pickle.dumps(message), is_optional=isinstance(message, Report))
 
-        def send() -> None:
-            if self.stop.has_time() or not is_optional:
-                with suppress(OSError):  # `_receive` reports that
-                    self._process.send_bytes(pickled)
-
-        self._sender.submit(send)
+    def _write(self, pickled: bytes, *, is_optional: bool = False) -> None:
+        if self.stop.has_time() or not is_optional:
+            with suppress(OSError):  # `_receive` reports that
+                self._process.send_bytes(pickled)
 
     def _receive(self) -> None:
         try:
             message = self._process.recv()
         except (EOFError, OSError):
             message = RunResult(None, "the process of the Dagster run has died")
-        if isinstance(message, Terminated):
-            self.stop.set(StopReason.CANCELLED)
-        else:
-            self._result = message
+        match message:
+            case Started(run_id):
+                self._run_id = run_id
+            case Terminated():
+                self.stop.set(StopReason.CANCELLED)
+            case RunResult(run_id):
+                self._result = replace(message, run_id=run_id or self._run_id)
 
 
 def _run_config(options: RunOptions) -> dict[str, object]:

@@ -6,13 +6,14 @@ The command crawls, and sends what there is to record. So this module and those 
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
 from dagster import AssetExecutionContext, DagsterExecutionInterruptedError, Definitions, Failure
 
-from lexicon_pipelines.catalog.messages import End, Interrupted, Log, Report, RunResult, Start, Terminated
+from lexicon_pipelines.catalog.messages import End, Interrupted, Log, Report, RunResult, Start, Started, Terminated
 from lexicon_pipelines.defs import events
 from lexicon_pipelines.defs.crawl_step import STEP_NAME, define_crawl
 from lexicon_pipelines.defs.history import prune_briefly
@@ -36,16 +37,17 @@ def record(command: Connection, start: Start) -> RunResult:
 
 
 def _step(command: Connection, start: Start, context: AssetExecutionContext, *_: object) -> Iterator[Any]:
+    _send(command, Started(context.run.run_id))
     events.begin(context, start.keys)
     end = _follow(command, context)
     if end.error:
         raise Failure(end.error)
+    if end.partition and end.outcome and not end.partition.error:
+        yield from events.outputs(context, {end.partition.key: end.partition})
+    elif end.partition:
+        events.log_sites(context, [end.partition])
     if end.outcome is None:
         raise DagsterExecutionInterruptedError
-    if end.partition and end.partition.error:
-        events.log_sites(context, [end.partition])
-    elif end.partition:
-        yield from events.outputs(context, {end.partition.key: end.partition})
     yield from events.finish(context, end.outcome)
 
 
@@ -61,12 +63,16 @@ def _follow(command: Connection, context: AssetExecutionContext) -> End:
                 is_stopping = True
                 events.log_interrupt(context)
             case End() as end:
-                return end
+                return replace(end, outcome=None) if is_stopping else end  # it may have crossed `Terminated`
         if not is_stopping and time.monotonic() - read_status_at >= _SECONDS_BETWEEN_STATUS_READS:
             read_status_at = time.monotonic()
             if is_stopping := events.is_terminated(context):
-                with suppress(ConnectionError):
-                    command.send(Terminated())
+                _send(command, Terminated())
+
+
+def _send(command: Connection, message: object) -> None:
+    with suppress(ConnectionError):  # `_receive` reports that
+        command.send(message)
 
 
 def _receive(command: Connection) -> object:

@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 
 Context = AssetExecutionContext | OpExecutionContext
 
+FAILED_SITES = "failed"  # in the metadata of a run's failure
+
 _MAX_FAILURES_LISTED = 20
 _MAX_FLAGS_IN_TABLE = 100
 _MAX_FLAGS_IN_DESCRIPTION = 3
@@ -117,7 +119,7 @@ def finish(
     if failed := [*unreadable, *outcome.failed]:
         heading = f"{len(failed)} of {len(outcome.keys) + len(unreadable)} site(s) failed."
         lines = [f"{site.key}: {site.error}" for site in failed[:_MAX_FAILURES_LISTED]]
-        raise Failure("\n".join([heading, *lines]), metadata={"failed": {site.key: site.error for site in failed}})
+        raise Failure("\n".join([heading, *lines]), metadata={FAILED_SITES: {site.key: site.error for site in failed}})
 
 
 def _evaluation(key: AssetCheckKey, verdict: Verdict, known: Collection[str]) -> AssetCheckEvaluation:

@@ -6,6 +6,7 @@ from dagster import DagsterInstance, JobDefinition
 
 from lexicon_pipelines.base import process
 from lexicon_pipelines.catalog.messages import RunResult
+from lexicon_pipelines.defs.events import FAILED_SITES
 from lexicon_pipelines.defs.instance import PROCESS_TAG, QUIET
 
 
@@ -22,8 +23,8 @@ def execute(
     if result.success:
         return RunResult(result.run_id, None)
     failure = next((event.step_failure_data for event in result.get_step_failure_events()), None)
-    if failure and failure.user_failure_data:
-        return RunResult(result.run_id, failure.user_failure_data.description)
+    if failure and (raised := failure.user_failure_data):
+        return RunResult(result.run_id, raised.description, is_of_sites=FAILED_SITES in raised.metadata)
     # When an event cannot be stored, the run fails with no failure of a step.
     of_run = next((event.job_failure_data for event in result.all_events if event.is_run_failure), None)
     if not (error := failure.error if failure else of_run and of_run.error):

@@ -53,9 +53,9 @@ class StopSignal:
         if self.reason:
             raise StoppedError(self.reason)
 
-    def has_time(self) -> bool:
-        """Return False once the grace period after this signal's own stop is over."""
-        return time.monotonic() < self._deadline
+    def has_time(self, extra: float = 0) -> bool:
+        """Return False once the grace period after this signal's own stop is over, and `extra` seconds more."""
+        return time.monotonic() < self._deadline + extra
 
     async def wait(self) -> StopReason:
         loop, event = asyncio.get_running_loop(), asyncio.Event()

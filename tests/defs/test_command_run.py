@@ -1,9 +1,12 @@
 """A command's Dagster run is in a process of its own. Either of the two may fail."""
 
+import shutil
+import signal
 import subprocess
 import sys
 
 import psutil
+import pytest
 from filelock import FileLock
 
 from tests.support.holding import Hold
@@ -18,6 +21,11 @@ def loaded_by(module):
 def run_process(command):
     [child] = psutil.Process(command.process.pid).children()
     return child
+
+
+def errors(command):
+    assert "Traceback" not in command.stderr, command.stderr
+    return [line.removeprefix("error: ") for line in command.stderr.splitlines() if line.startswith("error: ")]
 
 
 def started_crawl(lexicon, dagster, site):
@@ -58,16 +66,57 @@ def test_the_run_fails_at_once_when_the_command_is_killed(lexicon, dagster, site
 def test_the_crawl_stops_when_the_runs_process_is_killed(lexicon, dagster, site):
     command, hold = started_crawl(lexicon, dagster, site)
     run_process(command).kill()
-    assert command.wait(1).json["status"] == "failed"
-    assert "error: the process of the Dagster run has died" in command.stderr
+    summary = command.wait(1).json
+    assert (summary["status"], summary["run_id"]) == ("failed", dagster.instance.get_runs()[0].run_id)
+    assert errors(command) == ["the process of the Dagster run has died"]
     hold.release()
     assert lexicon.run("crawl", site.origin, "--json").json["pages"]["done"] == 3
 
 
-def test_a_run_that_cannot_start_fails_the_command_with_the_cause(lexicon, site):
+@pytest.mark.parametrize(("text", "named"), [("storrage: {}", '"storrage"'), ("storage: [", "line 1")])
+def test_a_run_that_cannot_start_fails_the_command_with_the_cause(lexicon, site, text, named):
     site.fill(1)
-    (lexicon.home / "dagster").mkdir(parents=True)
-    (lexicon.home / "dagster" / "dagster.yaml").write_text("storrage: {}")
+    file = lexicon.home / "dagster" / "dagster.yaml"
+    file.parent.mkdir(parents=True)
+    file.write_text(text)
     command = lexicon.run("crawl", site.origin, "--json", status=1)
     assert (command.json["status"], command.json["run_id"]) == ("failed", None)
-    assert "storrage" in command.stderr
+    [error] = errors(command)
+    assert error.startswith(f"{file} is not valid: ")
+    assert named in error
+
+
+def test_a_run_that_fails_after_its_crawl_gives_its_cause_beside_a_sites(lexicon, site, new_site):
+    site.fill(1)
+    closed = new_site()
+    closed.close()
+    with FileLock(lexicon.home / "dagster" / ".set-up.lock"):
+        command = lexicon.start("crawl", site.origin, closed.origin)
+        until(lambda: (lexicon.output / "_commits" / f"{site.key}.json").exists())
+        until(lambda: "failed" in lexicon.run("status", closed.key).stdout)
+        run_process(command).kill()
+    of_site, of_run = errors(command.wait(1))
+    assert of_site.startswith(f"{closed.key}: ")
+    assert of_run == "the process of the Dagster run has died"
+
+
+@pytest.mark.skipif(not shutil.which("prlimit"), reason="needs prlimit")
+def test_a_full_disk_under_the_run_gives_one_line(lexicon, dagster, site):
+    command, hold = started_crawl(lexicon, dagster, site)
+    subprocess.run(["prlimit", f"--pid={run_process(command).pid}", "--fsize=2000"], check=True)
+    hold.release()
+    [error] = errors(command.wait(1))
+    assert error.startswith("cannot use the database of Dagster's runs")
+
+
+def test_ctrl_c_does_not_wait_for_a_run_that_is_slow_to_start(lexicon, site):
+    site.fill(3)
+    hold = Hold(site, ["/p/2"])
+    with FileLock(lexicon.home / "dagster" / ".set-up.lock"):
+        command = lexicon.start("crawl", site.origin, "--json")
+        hold.wait()
+        process = run_process(command)
+        command.signal(signal.SIGINT)
+        summary = command.wait(130).json
+    assert (summary["status"], summary["run_id"], process.is_running()) == ("interrupted", None, False)
+    hold.release()
