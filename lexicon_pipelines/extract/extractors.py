@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<")
 _MAX_INTERLEAVED_BYTES = 512 * 1024
+_MAX_INTERLEAVED_JSON_LD_BYTES = 64 * 1024  # as Python objects, it can take thirty times as much
 
 
 @dataclass(frozen=True)
@@ -149,9 +150,12 @@ def extract_gzipped_response(
 
 def _values_or_error(page: Page, requested_url: str) -> Resumable[Values | ErrorPage]:
     yield
-    if not (page.options.is_json or page.is_pdf) and (error_page := find_error_page(page, requested_url)):
+    is_html = not (page.options.is_json or page.is_pdf)
+    if is_html and (error_page := find_error_page(page, requested_url)):
         return error_page
     yield
+    if is_html and sum(map(len, page.markup.json_ld)) > _MAX_INTERLEAVED_JSON_LD_BYTES:
+        return complete(_values_of(page))
     try:
         return (yield from _values_of(page))
     except PdfError as error:

@@ -34,12 +34,12 @@ _FINDERS: dict[str, Callable[[Story], Found[Any] | None]] = {
     "canonical_url": lambda story: _find_canonical_url(story.document),
 }
 # Rules do not fill these. A rule with one of their names is for a custom field, as it was before they were added.
-_DECLARED_FINDERS: dict[str, Callable[[Story], Found[Any] | None]] = {
-    "social_title": lambda story: declared.find_social_title(story.document),
-    "image_url": lambda story: _find_image_url(story.document),
-    "site_name": lambda story: declared.find_site_name(story.document),
-    "section": lambda story: declared.find_section(story.document),
-    "tags": lambda story: declared.find_tags(story.document),
+_DECLARED_FINDERS: dict[str, Callable[[Document], Found[Any] | None]] = {
+    "social_title": declared.find_social_title,
+    "image_url": lambda document: _find_image_url(document),
+    "site_name": declared.find_site_name,
+    "section": declared.find_section,
+    "tags": declared.find_tags,
     "modified_at": find_modified,
 }
 COLUMNS_WITH_RULES = tuple(_FINDERS)
@@ -90,7 +90,8 @@ def find_metadata_in_turns(page: Page) -> Resumable[Metadata]:
     for name, find in _FINDERS.items():
         if name not in found and (built_in := find(story)):
             found[name] = built_in
-        yield
+    del story  # before the next turn: the parser can make 100 MB of an excerpt's unclosed tags
+    yield
 
     sources = {name: each.source for name, each in found.items()}
     values = {name: each.value for name, each in found.items() if name in _FINDERS}
@@ -98,8 +99,8 @@ def find_metadata_in_turns(page: Page) -> Resumable[Metadata]:
         values.update(date=moment.day, published_at=moment.instant)
         if moment.clock:
             sources.setdefault("published_at", sources["date"])
-    for name, find in _DECLARED_FINDERS.items():
-        if built_in := find(story):
+    for name, find_declared in _DECLARED_FINDERS.items():
+        if built_in := find_declared(document):
             values[name] = built_in.value
             sources.setdefault(name, built_in.source)
         yield

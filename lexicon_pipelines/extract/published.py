@@ -80,9 +80,8 @@ def find_published(story: Story) -> Dated | None:
     return _in_local_time(found, story) if found else None
 
 
-def find_modified(story: Story) -> Found[datetime] | None:
+def find_modified(document: Document) -> Found[datetime] | None:
     """Return the time of the last change that the page declares, in UTC. A day alone is its midnight."""
-    document = story.document
     found = _first_plausible(_read(document, _declared_modifications(document)))
     return Found(found.value.instant or datetime.combine(found.value.day, time(), UTC), found.source) if found else None
 

@@ -1,3 +1,5 @@
+import weakref
+
 import pytest
 from lxml import etree
 
@@ -5,7 +7,8 @@ from lexicon_pipelines.base.interleaving import interleave
 from lexicon_pipelines.config.settings import SiteSettings
 from lexicon_pipelines.crawling import rules
 from lexicon_pipelines.crawling.rules import PageRules
-from lexicon_pipelines.extract import page
+from lexicon_pipelines.extract import page, title
+from lexicon_pipelines.extract.excerpt import Excerpt
 from lexicon_pipelines.extract.extractors import EXTRACTORS, Extractor, extract_response, run_extractors
 from tests.support.articles import paragraphs
 
@@ -76,6 +79,33 @@ def test_a_page_that_needs_much_memory_ends_before_the_next_begins(padding, sett
 
     interleave([first(), second()])
     assert ended == order
+
+
+@pytest.mark.parametrize(("entities", "first_to_end"), [(10, "Honey"), (30_000, "Wax")])
+def test_a_page_takes_no_turns_once_it_has_read_much_json_ld(entities, first_to_end):
+    ended = []
+
+    def extraction(html):
+        values = yield from extract_response(html.encode(), URL, {}, rule_set().options, URL)
+        ended.append(values["title"])
+
+    json_ld = f"<title>Wax</title><script type=application/ld+json>[{'{},' * entities}{{}}]</script>"
+    interleave([extraction(PAGE), extraction(json_ld)])
+    assert ended[0] == first_to_end
+
+
+def test_a_page_keeps_no_excerpt_while_others_take_their_turns(monkeypatch):
+    parsed = []
+
+    def excerpt(*arguments):
+        parsed.append(weakref.ref(made := Excerpt(*arguments)))
+        return made
+
+    monkeypatch.setattr(title, "Excerpt", excerpt)
+    html = f"{PAGE}<p class=byline>By Mira Quill</p><p>Published 3 March 2021</p>"
+    for _ in extract_response(html.encode(), URL, {}, rule_set(content=True).options, URL):
+        assert not any(reference() for reference in parsed)
+    assert parsed
 
 
 def test_the_fields_of_several_extractors_are_merged_and_a_later_value_wins(monkeypatch):

@@ -5,7 +5,6 @@ import pytest
 from lexicon_pipelines.extract.document import Document
 from lexicon_pipelines.extract.page import Page
 from lexicon_pipelines.extract.published import find_modified
-from lexicon_pipelines.extract.title import Story
 
 DAY = date(2024, 3, 5)
 
@@ -168,7 +167,7 @@ def test_a_highlighted_dateline_is_no_code(article, markup):
 
 
 def modified(head):
-    return find_modified(Story(Document(Page(f"<head>{head}</head><h1>Bees</h1>".encode(), "https://hive.test/"))))
+    return find_modified(Document(Page(f"<head>{head}</head><h1>Bees</h1>".encode(), "https://hive.test/")))
 
 
 @pytest.mark.parametrize(
