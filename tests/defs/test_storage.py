@@ -7,6 +7,7 @@ import traceback
 
 import psycopg
 import pytest
+from dagster import AssetKey
 from sqlalchemy import Engine, event
 
 from lexicon_pipelines.base.errors import StoreError
@@ -80,6 +81,9 @@ def test_each_query_of_a_started_run_is_repeated_when_its_connection_is_cut(envi
         try:
             assert Dagster(instance).materialise(site.key, targets=[site.origin]).success
             assert instance.get_dynamic_partitions(PARTITIONS) == [site.key]  # as a run of jobs asks
+            [record] = instance.get_asset_records([AssetKey("sitemap_urls")])
+            entries = [record.asset_entry.last_materialization] * 2
+            instance.event_log_storage.store_event_batch(entries)  # as a run of many sites does
         finally:
             event.remove(Engine, "before_cursor_execute", note)
     assert not others
