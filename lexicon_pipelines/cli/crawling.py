@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from lexicon_pipelines.base.errors import LexiconError
+from lexicon_pipelines.base.logs import ROOT
 from lexicon_pipelines.base.process import tune_gc
 from lexicon_pipelines.catalog.checks import outcome_of
 from lexicon_pipelines.catalog.messages import RunResult
@@ -101,6 +102,7 @@ def _crawl(
         results = [thread.results[key] for key in request.targets]
         outcome = outcome_of(crawler.database, results, with_audits=request.options.audit)
     except KeyboardInterrupt:  # a second signal, or one after the last page
+        ROOT.setLevel(logging.CRITICAL)  # the crawl is abandoned, and would report each thing that closes under it
         run.stop.set(StopReason.INTERRUPTED)
         run.note_interrupt()
         return thread.results, run.end()

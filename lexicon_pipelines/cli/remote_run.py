@@ -72,7 +72,8 @@ class RemoteRun:
         self, outcome: Outcome | None = None, partition: SiteResult | None = None, error: str | None = None
     ) -> RunResult:
         """Wait until the run has recorded everything. A first signal only cuts short the sites that are left."""
-        was_stopped, record = self.stop.reason, self._record(partition) if partition else None
+        record = self._record(partition) if partition else None
+        was_stopped = is_noted = bool(self.stop.reason)
 
         def send_end() -> None:
             if self.stop.reason is StopReason.INTERRUPTED and not was_stopped:
@@ -82,6 +83,9 @@ class RemoteRun:
         with stopping_on_signals(self.stop, only_once=True):
             self._sender.submit(send_end)
             while not self._result:
+                if self.stop.reason is StopReason.INTERRUPTED and not is_noted:  # the end may have been sent already
+                    is_noted = True
+                    self.note_interrupt()
                 if self._process.poll(_POLL_SECONDS):
                     self._receive()
                 elif not self._run_id and not self.stop.has_time(_SECONDS_TO_START_AFTER_A_STOP):

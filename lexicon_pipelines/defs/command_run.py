@@ -48,7 +48,14 @@ def _step(command: Connection, start: Start, context: AssetExecutionContext, *_:
         events.log_sites(context, [end.partition])
     if end.outcome is None:
         raise DagsterExecutionInterruptedError
-    yield from events.finish(context, end.outcome)
+    yield from events.finish(context, end.outcome, check_stop=partial(_check_stop, command, context))
+
+
+def _check_stop(command: Connection, context: AssetExecutionContext) -> None:
+    """Heed a signal that follows the end, since a thousand failed sites take long to report."""
+    if command.poll() and isinstance(_receive(command), Interrupted):
+        events.log_interrupt(context)
+        raise DagsterExecutionInterruptedError
 
 
 def _follow(command: Connection, context: AssetExecutionContext) -> End:

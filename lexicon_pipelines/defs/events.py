@@ -1,7 +1,7 @@
 """Reports a crawl's records to its Dagster run, as events, outputs and the run's failure."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -103,11 +103,15 @@ def _output(context: AssetExecutionContext, asset: str, by_name: Mapping[str, Me
 
 
 def finish(
-    context: AssetExecutionContext, outcome: Outcome, unreadable: Sequence[FailedSite] = ()
+    context: AssetExecutionContext,
+    outcome: Outcome,
+    unreadable: Sequence[FailedSite] = (),
+    check_stop: Callable[[], None] = lambda: None,
 ) -> Iterator[AssetCheckEvaluation]:
     """Yield the checks as events, since Dagster cannot place check results in a run without partitions."""
     planned = set(partition_keys(context))
     for site in (site for site in outcome.failed if site.key not in planned):
+        check_stop()
         report_planned(context, site.key, map(AssetKey, site.stages))
     known = set(outcome.keys)  # deleting its partition is how the UI drops a site
     if any(verdict.flagged for verdict in outcome.verdicts):

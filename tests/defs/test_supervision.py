@@ -1,16 +1,25 @@
 """What becomes of the Dagster run when a crawl is stopped. The site would take minutes to crawl."""
 
+import asyncio
 import json
+import os
 import signal
+import threading
+import time
+from contextlib import suppress
 
 import pytest
 
+from lexicon_pipelines.catalog.records import FailedSite, Outcome
 from lexicon_pipelines.cli.crawling import crawl_and_report
+from lexicon_pipelines.cli.remote_run import RemoteRun
 from lexicon_pipelines.cli.run_process import start_run_process
 from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.config.run_options import RunOptions
 from lexicon_pipelines.crawling.crawler import CrawlThread
+from lexicon_pipelines.crawling.writing import write_site
 from lexicon_pipelines.defs import events
+from lexicon_pipelines.runtime.stop import StopReason
 from lexicon_pipelines.store import reports
 from lexicon_pipelines.store.database import Database
 from tests.support.waiting import until
@@ -77,3 +86,41 @@ def test_the_next_crawl_fails_the_run_of_a_killed_one(lexicon, dagster, new_site
     other.fill(1)
     lexicon.run("crawl", other.origin)
     assert statuses(dagster) == ["SUCCESS", "FAILURE"]
+
+
+def test_the_crawl_that_a_second_signal_abandons_reports_no_errors(lexicon, site, monkeypatch, caplog):
+    site.fill(2000, delay=0.3)
+    join, threads, has_returned = CrawlThread.join, [], threading.Event()
+
+    async def write_late(*args, **kwargs):
+        await asyncio.to_thread(has_returned.wait)
+        return await write_site(*args, **kwargs)
+
+    def abandon(thread):
+        threads.append(thread)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(RemoteRun, "poll", lambda run: site.hits("/p/") and run.stop.set(StopReason.INTERRUPTED))
+    monkeypatch.setattr(CrawlThread, "join", abandon)
+    monkeypatch.setattr("lexicon_pipelines.crawling.site.write_site", write_late)
+    with start_run_process() as run_process:
+        crawl_and_report(RunOptions(targets=[site.origin]), Environment.read(), run_process)
+    has_returned.set()  # its database is closed by now
+    with suppress(RuntimeError):
+        join(*threads)
+    assert "unexpected error" not in caplog.text
+
+
+def test_a_signal_cuts_short_the_report_of_failed_sites(lexicon, dagster, monkeypatch):
+    keys = [f"{number}.example" for number in range(100)]
+
+    def report_slowly(context, key, assets):
+        if key == keys[0]:
+            os.kill(os.getppid(), signal.SIGINT)
+        time.sleep(0.1)
+
+    monkeypatch.setattr(events, "report_planned", report_slowly)
+    with start_run_process() as run_process:
+        run = RemoteRun(run_process, RunOptions(targets=keys), keys, Environment.read())
+        run.end(Outcome(keys, [FailedSite(key, "refused") for key in keys], []))
+    assert statuses(dagster) == ["CANCELED"]
