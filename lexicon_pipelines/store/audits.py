@@ -32,7 +32,7 @@ def pack(state: FindingState, findings: pa.Table) -> PackedPart:
 def replace(
     connection: Connection, site_id: int, crawl_id: int, summary: dict[str, Any], parts: Iterable[PackedPart]
 ) -> None:
-    sites.lock(connection, site_id)
+    sites.clock(connection, site_id)  # locks the site, and raises if it has been forgotten
     for model in (AuditRow, FindingsRow):
         connection.execute(delete(model).where(model.site_id == site_id))
     connection.execute(insert(AuditRow).values(site_id=site_id, crawl_id=crawl_id, summary=summary))
