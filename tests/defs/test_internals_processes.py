@@ -30,7 +30,7 @@ defs = dg.Definitions(sensors=sensors)
 """
 SETTINGS = {
     "concurrency": {"runs": {"max_concurrent_runs": 2}},
-    "sensors": {"use_threads": False},
+    "sensors": {"use_threads": True, "num_workers": 1},
     "run_queue": {"dequeue_interval_seconds": HOUR},
     "run_launcher": {"module": "dagster._core.test_utils", "class": "MockedRunLauncher"},
 }
@@ -53,7 +53,7 @@ def looping(kind, workspace, stop):
         steps = itertools.takewhile(lambda _: not stop.is_set(), daemon.core_loop(workspace, stop))
         thread = threading.Thread(target=list, args=(steps,), daemon=True)
         thread.start()
-        yield thread
+        yield daemon, thread
 
 
 def test_a_tick_and_its_run_wait_for_no_pause_but_keep_to_the_limit(workspace):
@@ -64,11 +64,15 @@ def test_a_tick_and_its_run_wait_for_no_pause_but_keep_to_the_limit(workspace):
     def statuses():
         return [run.status.value for run in instance.get_runs(ascending=True)]
 
-    with looping("QUEUED_RUN_COORDINATOR", workspace, stop), looping("SENSOR", workspace, stop) as sensors:
+    def demand_a_tick():
+        daemon._threadpool_executor.submit(lambda: None).result()  # Dagster skips a sensor whose tick is under way
+        demands.release()
+
+    with looping("QUEUED_RUN_COORDINATOR", workspace, stop), looping("SENSOR", workspace, stop) as (daemon, sensors):
         until(lambda: statuses() == ["STARTING"])
-        demands.release()
-        until(lambda: statuses() == ["STARTING", "STARTING"])
-        demands.release()
+        demand_a_tick()
+        until(lambda: statuses() == ["STARTING", "STARTING"], 20)
+        demand_a_tick()
         until(lambda: statuses() == ["STARTING", "STARTING", "QUEUED"])
         stop.set()
         sensors.join()

@@ -8,6 +8,7 @@ import multiprocessing
 import threading
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
 from multiprocessing import forkserver
 from types import SimpleNamespace
@@ -23,21 +24,23 @@ from dagster._grpc import server
 def tick_on_demand(sensor: str, is_wanted: Callable[[], bool], poll_seconds: float) -> None:
     """Interrupt the pause of the sensor loop when `is_wanted`, for a tick of this sensor alone."""
     loop, is_too_soon = SensorDaemon.core_loop, sensor_loop.is_under_min_interval
-    is_interrupted, pause_ends_at = False, 0.0
+    # Dagster asks again in the tick's thread, which has a copy of the loop's context from before the next pause.
+    is_interrupted = ContextVar("is_interrupted", default=False)
+    pause_ends_at = 0.0
 
     def pause(shutdown: threading.Event, seconds: float) -> None:
-        nonlocal is_interrupted, pause_ends_at
-        if not is_interrupted:
+        nonlocal pause_ends_at
+        if not is_interrupted.get():
             pause_ends_at = time.monotonic() + seconds
-        is_interrupted = False
-        while not is_interrupted and time.monotonic() < pause_ends_at and not shutdown.wait(poll_seconds):
-            is_interrupted = is_wanted()
+        is_interrupted.set(False)
+        while not is_interrupted.get() and time.monotonic() < pause_ends_at and not shutdown.wait(poll_seconds):
+            is_interrupted.set(is_wanted())
 
     def loop_with_own_pause(daemon: SensorDaemon, context: Any, shutdown: threading.Event) -> DaemonIterator:
         return loop(daemon, context, SimpleNamespace(wait=partial(pause, shutdown)))  # type: ignore[arg-type]
 
     def is_skipped(state: Any, each: Any) -> bool:
-        return each.name != sensor if is_interrupted else is_too_soon(state, each)
+        return each.name != sensor if is_interrupted.get() else is_too_soon(state, each)
 
     _replace(SensorDaemon, "core_loop", loop_with_own_pause)
     _replace(sensor_loop, "is_under_min_interval", is_skipped)
