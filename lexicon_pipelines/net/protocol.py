@@ -124,10 +124,13 @@ class _Protocol(ResponseHandler):
         self._head = bytearray()  # its start, if it comes in pieces
 
     def set_response_params(self, **params: Any) -> None:
-        self._awaits_head = True
+        self._awaits_head, self._payload = True, None
         super().set_response_params(**params)
 
     def data_received(self, data: bytes) -> None:
+        if data and not self._awaits_head and self._payload is not None and self._payload.is_eof():
+            self.close()  # nobody has asked for this, and aiohttp would take it for the response to the next request
+            return
         while self._awaits_head and data:
             data = self._read_head(data)
             if not data:

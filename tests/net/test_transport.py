@@ -195,6 +195,29 @@ async def test_a_request_that_would_say_something_else_is_not_sent(get, site, pa
     assert site.requests == []
 
 
+async def test_a_response_that_nobody_asked_for_is_not_taken_for_the_next(get):
+    is_idle, is_sent = asyncio.Event(), asyncio.Event()
+
+    async def talk(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(OK + b"Content-Length: 5\r\n\r\nasked")
+        if not is_idle.is_set():
+            await is_idle.wait()
+            writer.write(OK + b"Content-Length: 7\r\n\r\nunasked")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(reader.read(), 1)  # until the client hangs up
+            is_sent.set()
+            await reader.read(1)
+        writer.close()
+
+    async with await asyncio.start_server(talk, "127.0.0.1", 0) as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/"
+        await get(url)
+        is_idle.set()
+        await is_sent.wait()
+        assert (await get(url))[1] == b"asked"
+
+
 async def test_a_kept_connection_that_drops_causes_no_hidden_request(get, site):
     site["/"] = [Reply("first", headers={"Set-Cookie": "seen=1"}), Reply(drops_connection=True)]
     await get(site.url("/"))
