@@ -70,7 +70,18 @@ def trusted_certificates(variables: Mapping[str, str] = os.environ) -> ssl.SSLCo
     """Return a context that trusts the system's authorities and every CA bundle named in the environment."""
     context = ssl.create_default_context()
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # on since Python 3.13; many private authorities fail it
-    for file, name in _bundles(variables).items():
+    _load_bundles(context, variables)
+    return context
+
+
+def check_environment(variables: Mapping[str, str] = os.environ) -> None:
+    """Raise ConfigError for an unusable proxy or CA bundle, without the cost of loading the system's authorities."""
+    Proxies(variables)
+    _load_bundles(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), variables)
+
+
+def _load_bundles(context: ssl.SSLContext, variables: Mapping[str, str]) -> None:
+    for file, name in {variables[name]: name for name in _CA_FILE_VARIABLES if variables.get(name)}.items():
         try:
             if Path(file).is_dir():
                 context.load_verify_locations(capath=file)
@@ -78,25 +89,6 @@ def trusted_certificates(variables: Mapping[str, str] = os.environ) -> ssl.SSLCo
                 context.load_verify_locations(file)
         except OSError as error:
             raise ConfigError(f"{name}: cannot read certificates from {file}: {error.strerror}") from None
-    return context
-
-
-def check_environment(variables: Mapping[str, str] = os.environ) -> None:
-    """Raise ConfigError for an unusable proxy or CA bundle. Bundles are slow to load, so only a suspect one is."""
-    Proxies(variables)
-    if not all(_looks_like_a_bundle(Path(file)) for file in _bundles(variables)):
-        trusted_certificates(variables)
-
-
-def _bundles(variables: Mapping[str, str]) -> dict[str, str]:
-    """Map each file or folder of certificates to a variable that names it."""
-    return {variables[name]: name for name in _CA_FILE_VARIABLES if variables.get(name)}
-
-
-def _looks_like_a_bundle(path: Path) -> bool:
-    with suppress(OSError):
-        return path.is_dir() or b"-----END CERTIFICATE-----" in path.read_bytes()
-    return False
 
 
 class AiohttpTransport:

@@ -395,14 +395,16 @@ def test_a_proxy_that_cannot_be_used_is_named_without_its_password(proxy, cause)
     assert "hunter2" not in str(raised.value)
 
 
-def test_a_bundle_is_checked_without_being_loaded(bundle, tmp_path, monkeypatch):
+def test_bundles_are_checked_without_loading_the_systems(bundle, tmp_path, monkeypatch):
     monkeypatch.delattr(ssl, "create_default_context")
     check_environment({"SSL_CERT_FILE": str(bundle), "CURL_CA_BUNDLE": str(tmp_path)})
 
 
 @pytest.mark.parametrize("check", [trusted_certificates, check_environment])
-@pytest.mark.parametrize("file", ["missing.pem", "empty.pem"])
-def test_a_bundle_that_cannot_be_read_is_named(tmp_path, file, check):
-    (tmp_path / "empty.pem").touch()
+@pytest.mark.parametrize("file", ["missing.pem", "empty.pem", "corrupt.pem"])
+def test_a_bundle_that_cannot_be_read_is_named(tmp_path, monkeypatch, file, check):
+    monkeypatch.chdir(tmp_path)
+    Path("empty.pem").touch()
+    Path("corrupt.pem").write_text("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n")
     with pytest.raises(ConfigError, match=f"CURL_CA_BUNDLE: cannot read certificates from {file}"):
         check({"CURL_CA_BUNDLE": file})
