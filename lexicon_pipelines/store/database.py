@@ -87,6 +87,8 @@ class Database:
         try:
             if not database.read(schema.is_current):
                 database.write(schema.upgrade)
+                # Looking for a missing table opens SQLite's temporary database, and `sort_on_disk` would then fail.
+                database._engine.dispose()
         except BaseException:
             database.close()
             raise

@@ -10,7 +10,7 @@ from sqlalchemy import insert, literal, select, text
 
 from lexicon_pipelines.base.errors import StoreError
 from lexicon_pipelines.config.environment import Environment
-from lexicon_pipelines.store import sites
+from lexicon_pipelines.store import sites, statements
 from lexicon_pipelines.store.database import Database, sqlite_file
 from lexicon_pipelines.store.models import Message, SiteRow
 from tests.support.crawler import on_postgres, on_sqlite
@@ -166,3 +166,9 @@ async def test_a_cancellation_waits_for_the_write(database):
     with pytest.raises(asyncio.CancelledError):
         await writing
     assert list(database.read(sites.ids_by_key)) == ["example.com"]
+
+
+def test_a_database_that_was_just_created_can_sort_on_disk(tmp_path):
+    with Database.open(Environment(home=tmp_path)) as database:
+        database.read(statements.sort_on_disk)
+        assert database.read(lambda connection: connection.scalar(text("PRAGMA temp_store"))) == 1
