@@ -8,7 +8,7 @@ from datetime import time, timedelta
 from enum import IntEnum
 from functools import partial
 from itertools import chain, islice
-from typing import Final
+from typing import Final, TypeVar
 
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.base.session_ids import without_session_id
@@ -27,6 +27,8 @@ from lexicon_pipelines.store import batches, sites, steps
 from lexicon_pipelines.store.batches import NewBatch, StoredPage
 from lexicon_pipelines.store.crawls import CrawlRecord
 from lexicon_pipelines.store.states import PageStatus
+
+T = TypeVar("T")
 
 _DEFAULT_PRIORITY = 0.5  # from the sitemaps protocol
 _PAGES_PER_CHUNK = 5000
@@ -187,10 +189,7 @@ class Batcher:
             times = await database.aread(batches.change_times, fetched, CHANGES_USED)
             rates = ChangeRates(times, await database.aread(batches.since_last_crawl, crawl))
         due = due_pages(pages, crawl, digest_of, rates, is_linked=is_linked, worker=worker)
-        if len(pages) < _PAGES_WORTH_A_THREAD:
-            queue.extend(due)
-        else:
-            await run_to_completion(asyncio.to_thread(queue.extend, due))
+        await _call(partial(queue.extend, due), len(pages))
         return len(queue) - before
 
     async def _add_more(self, queue: _Queue) -> int:
@@ -206,14 +205,11 @@ class Batcher:
         if self._is_adaptive:  # they get their share of the budget, but a broken section must not hold up the rest
             retryable = (page for page in islice(queue, planned) if page[_RETRYABLE])
             pages = chain((page for page in pages if not page[_RETRYABLE]), retryable)
-        chunk: list[NewBatch] = []
-        size = 0
-        for worker_type, page_ids in _grouped(pages, self._crawl):
-            if size >= _PAGES_PER_CHUNK:
-                await self._database.awrite(batches.add, self._crawl, self._process_id, chunk)
-                chunk, size = [], 0
-            chunk.append((worker_type, page_ids))
-            size += len(page_ids)
+        next_chunk = partial(_next_chunk, _grouped(pages, self._crawl))
+        chunk = await _call(next_chunk, planned)
+        while following := await _call(next_chunk, planned):
+            await self._database.awrite(batches.add, self._crawl, self._process_id, chunk)
+            chunk = following
         return planned, chunk
 
     async def _count_within(self, queue: _Queue, budget: int) -> int:
@@ -289,3 +285,16 @@ def _grouped(pages: Iterable[DuePage], crawl: CrawlRecord) -> Iterator[NewBatch]
             yield workers[position].name, open_batches[position]
             open_batches[position] = []
     yield from ((worker.name, page_ids) for worker, page_ids in zip(workers, open_batches, strict=True) if page_ids)
+
+
+def _next_chunk(grouped: Iterator[NewBatch]) -> list[NewBatch]:
+    chunk, size = [], 0
+    while size < _PAGES_PER_CHUNK and (batch := next(grouped, None)):
+        chunk.append(batch)
+        size += len(batch[1])
+    return chunk
+
+
+async def _call(work: Callable[[], T], page_count: int) -> T:
+    """Keep work on many pages off the event loop."""
+    return work() if page_count < _PAGES_WORTH_A_THREAD else await run_to_completion(asyncio.to_thread(work))

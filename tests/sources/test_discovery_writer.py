@@ -1,5 +1,9 @@
 """A site that is too large to be saved in the order of its sitemaps, with the limits made small."""
 
+import asyncio
+from functools import partial
+from tempfile import TemporaryFile
+
 import pytest
 from sqlalchemy import text
 
@@ -119,3 +123,29 @@ def test_a_large_site_is_reported_on_and_forgotten_in_parts(crawler, database, s
     forget_site(database, site.key, database.read(sites.find, site.key))
     left = text("SELECT id FROM lexicon_pages UNION ALL SELECT id FROM lexicon_fetches")
     assert database.read(lambda connection: connection.execute(left).all()) == []
+
+
+@on_sqlite
+def test_a_long_queue_is_not_read_on_the_event_loop(crawler, site, monkeypatch):
+    """With `refresh: adaptive`, a pass over all of it may find no page, and would hold up every other site."""
+    loops, grouped = set(), batching._grouped
+
+    def note(pages, crawl):
+        yield from grouped(pages, crawl)
+        loops.add(asyncio._get_running_loop())
+
+    monkeypatch.setattr(batching, "_grouped", note)
+    crawler.configure({"refresh": "adaptive"})
+    list_pages(site, (range(300), {}))
+    crawler.crawl(site, stages=[Stage.DISCOVER, Stage.BATCH])
+    assert loops == {None}
+
+
+@on_sqlite
+def test_a_site_that_cannot_be_sorted_fails_and_loses_no_page(crawler, site, monkeypatch, tmp_path):
+    site.fill(40)
+    list_pages(site, (range(40), {}))
+    with monkeypatch.context() as patch:
+        patch.setattr(sorting, "TemporaryFile", partial(TemporaryFile, dir=tmp_path / "missing"))
+        assert "set TMPDIR to a folder with room" in crawler.start(site).wait().error
+    assert crawler.crawl(site).pages["done"] == 40
