@@ -1,4 +1,4 @@
-"""Scrapy's side of the race, with the settings that make it fastest. It runs as a script, and needs no Lexicon."""
+"""Scrapy's side of the race, without what the job does not need. It runs as a script, and needs no Lexicon."""
 
 import json
 import sys
