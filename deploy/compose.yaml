@@ -16,8 +16,8 @@ x-lexicon: &lexicon
   volumes:
     - home:/var/lib/lexicon
     - ./config:/etc/lexicon:ro
+    - /tmp # on disk, since a large site's URLs are sorted there
   read_only: true
-  tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   depends_on:
