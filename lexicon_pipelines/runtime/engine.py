@@ -84,7 +84,8 @@ async def open_engine(
         stack.push_async_callback(network.browsers.aclose)
         heartbeat = Heartbeat(database, coordination, settings.worker_timeout)
         negotiator = LimitNegotiator(network.limiters, database, coordination, heartbeat.id)
-        pool, untrusted_pool = ExtractionPool(), ExtractionPool(time_limit=UNTRUSTED_TIME_LIMIT, max_processes=1)
+        pool = ExtractionPool(niceness=5)  # it fills every core, and the event loop that feeds it must not wait
+        untrusted_pool = ExtractionPool(time_limit=UNTRUSTED_TIME_LIMIT, max_processes=1)
         pools = (pool, untrusted_pool, ExtractionPool(max_processes=2))
         for each in pools:
             stack.push_async_callback(each.close)

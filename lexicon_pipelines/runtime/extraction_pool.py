@@ -77,7 +77,9 @@ class ExtractionPool:
         time_limit: float = _TIME_LIMIT,
         max_processes: int = _MAX_PROCESSES,
         stdout: int = subprocess.DEVNULL,
+        niceness: int = 0,
     ) -> None:
+        self._niceness = niceness
         self._stdout = stdout
         self._command = command
         self._time_limit = time_limit
@@ -212,7 +214,7 @@ class ExtractionPool:
 
     def _start(self, connection: socket.socket) -> subprocess.Popen[bytes]:
         """Start a process in its own process group, so that Ctrl-C misses it. It exits when the socket closes."""
-        return subprocess.Popen(
+        process = subprocess.Popen(
             [*self._command, str(connection.fileno())],
             pass_fds=[connection.fileno()],
             stdin=subprocess.DEVNULL,
@@ -220,6 +222,9 @@ class ExtractionPool:
             process_group=0,
             env={**self._default_environment, **child_environment()},
         )
+        with suppress(OSError):  # it has ended already, or a sandbox forbids this
+            os.setpriority(os.PRIO_PROCESS, process.pid, os.getpriority(os.PRIO_PROCESS, 0) + self._niceness)
+        return process
 
     async def _exchange(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, sent: deque[Group]) -> None:
         groups_behind = 0

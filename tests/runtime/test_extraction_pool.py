@@ -75,6 +75,17 @@ async def test_a_process_is_tuned_except_where_the_environment_has_a_value(monke
 
 
 @pytest.mark.anyio
+async def test_a_process_can_give_way_to_the_one_that_feeds_it():
+    pool, others = ExtractionPool(niceness=5), psutil.Process().children()
+    try:
+        await pool.extract(Task(len, b"", ()), isolated=True)
+        [process] = (each for each in psutil.Process().children() if each not in others)
+        assert process.nice() == min(psutil.Process().nice() + 5, 19)
+    finally:
+        await pool.close()
+
+
+@pytest.mark.anyio
 async def test_a_page_that_kills_its_process_fails_alone():
     found = await titles_or_errors(ExtractionPool(FRAGILE), ["Before", "deadly", "After"])
     assert found == ["Before", "extraction failed: the page kills its extraction process", "After"]
