@@ -297,7 +297,7 @@ def still_missing(connection: Connection, site_id: int, number: int) -> Sequence
 
 
 def rows_of_site(connection: Connection, site_id: int, dataset: Dataset) -> Rows:
-    return prepared.rows(connection, dataset.query, {"site": site_id})
+    return connection.execute(dataset.query, {"site": site_id}).all()  # an export narrows the query
 
 
 def without_rows(connection: Connection, site_id: int) -> set[Dataset]:
