@@ -219,8 +219,8 @@ def _problem_lines(crawled: Crawled) -> Iterator[str]:
         return
     # A run that fails stops its sites, which then have nothing of their own to say.
     failed = [each for each in crawled.results if each.error and each.stop_reason is not StopReason.INTERRUPTED]
-    yield from (f"error: {result.key}: {result.error}" for result in failed)
-    if crawled.failure and not any(result.error == crawled.failure for result in failed):
+    yield from (f"error: {result.key}: {result.error}" for result in failed if result.error != crawled.failure)
+    if crawled.failure:
         yield f"error: {crawled.failure}"
 
 

@@ -9,6 +9,12 @@ import psutil
 import pytest
 from filelock import FileLock
 
+from lexicon_pipelines.base.errors import StoreError
+from lexicon_pipelines.cli.crawling import crawl_and_report
+from lexicon_pipelines.cli.run_process import start_run_process
+from lexicon_pipelines.config.environment import Environment
+from lexicon_pipelines.config.run_options import RunOptions
+from lexicon_pipelines.crawling.crawler import Crawler
 from tests.support.holding import Hold
 from tests.support.waiting import until
 
@@ -120,3 +126,16 @@ def test_ctrl_c_does_not_wait_for_a_run_that_is_slow_to_start(lexicon, site):
         summary = command.wait(130).json
     assert (summary["status"], summary["run_id"], process.is_running()) == ("interrupted", None, False)
     hold.release()
+
+
+def test_a_failure_of_the_whole_crawl_is_printed_once(lexicon, dagster, new_site, monkeypatch, capfd):
+    async def fail(*_, **__):
+        raise StoreError("the database is gone")
+
+    monkeypatch.setattr(Crawler, "run", fail)
+    options = RunOptions(targets=[new_site().origin, new_site().origin])
+    with start_run_process() as process:
+        assert crawl_and_report(options, Environment.read(), process) == 1
+    errors = [line for line in capfd.readouterr().err.splitlines() if line.startswith("error")]
+    assert errors == ["error: the database is gone"]
+    assert dagster.instance.get_runs()[0].is_failure

@@ -8,8 +8,8 @@ import dagster as dg
 import pytest
 
 from lexicon_pipelines.config.plan import Stage
+from lexicon_pipelines.crawling import supervision
 from lexicon_pipelines.definitions import defs
-from lexicon_pipelines.defs import supervision
 from lexicon_pipelines.defs.assets import crawl_job
 from lexicon_pipelines.defs.instance import DISPATCH_TAG
 from lexicon_pipelines.jobs import lifecycle
@@ -77,7 +77,7 @@ def test_a_run_that_never_starts_is_replaced(dagster, database, monkeypatch):
 def test_a_signal_amid_the_events_loses_none_of_the_sites_that_have_ended(
     dagster, database, new_site, monkeypatch, is_terminated_first
 ):
-    monkeypatch.setattr(supervision, "_SECONDS_BETWEEN_STATUS_READS", 0)
+    monkeypatch.setattr(supervision, "_SECONDS_BETWEEN_REPORTS", 0)
     sites = [new_site() for _ in range(3)]
     for site in sites:
         site.fill(2)

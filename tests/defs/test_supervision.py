@@ -63,7 +63,9 @@ def test_terminating_the_run_stops_its_workers_too(lexicon, dagster, site, crawl
 
 
 @pytest.mark.parametrize(("signals", "waits"), [(1, True), (2, False)])
-def test_after_a_cancel_only_a_second_signal_ends_the_wait(lexicon, site, monkeypatch, capfd, signals, waits):
+def test_after_a_cancel_only_a_second_signal_ends_the_wait(lexicon, site, monkeypatch, capfd, request, signals, waits):
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # as the command does; a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
     site.fill(2000, delay=0.3)
     join, waited = CrawlThread.join, []
 
