@@ -1,18 +1,21 @@
 """`python -m benchmarks cpu-use crawl ...` is `lexicon crawl ...`, and then says where its CPU time went."""
 
 import atexit
+import multiprocessing
 import resource
 import sys
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 
 import psutil
 
 from lexicon_pipelines import cli
 
+DAGSTER = "the Dagster run"
 WORK_OF_THREADS = {
-    "MainThread": "start-up and Dagster",
+    "MainThread": "start-up",
     "lexicon-engine": "the event loop",
     "lexicon-read": "the database",
     "lexicon-write": "the database",
@@ -28,6 +31,9 @@ def sample(seconds_by_thread):
         for thread in process.threads():
             if work := WORK_OF_THREADS.get(names.get(thread.id, "").partition("_")[0]):
                 seconds_by_thread[work, thread.id] = thread.user_time + thread.system_time
+        for child in multiprocessing.active_children():
+            with suppress(psutil.Error):
+                seconds_by_thread[DAGSTER, child.pid] = sum(psutil.Process(child.pid).cpu_times()[:2])
         time.sleep(0.1)
 
 
@@ -36,6 +42,7 @@ def report(seconds_by_thread):
     seconds = Counter({"extraction processes": children.ru_utime + children.ru_stime})
     for (work, _), used in seconds_by_thread.copy().items():
         seconds[work] += used
+    seconds["extraction processes"] -= seconds[DAGSTER]
     print("CPU:", ", ".join(f"{work} {used:.1f} s" for work, used in seconds.most_common()), file=sys.stderr)
 
 
