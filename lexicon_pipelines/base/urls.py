@@ -15,6 +15,8 @@ from lexicon_pipelines.base.charsets import encode_query
 from lexicon_pipelines.base.errors import UrlError
 from lexicon_pipelines.base.limits import MAX_URL_BYTES
 
+HTTP_PREFIXES = ("http://", "https://")
+
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _TRACKING_PARAMETER = re.compile(r"utm_[^=]*(=|$)|(gclid|fbclid|msclkid|dclid|gbraid|wbraid|mc_cid|mc_eid)(=|$)")
 _CREDENTIALS = re.compile(r"://[^/]*@")
@@ -47,7 +49,7 @@ def resolve(reference: str, base: str | None = None) -> str:
         url = ada_url.normalize_url(reference) if base is None else ada_url.join_url(base, reference)
     except ValueError:
         raise UrlError(f"{_shortened(reference)} is not a valid URL") from None
-    if not url.startswith(("http://", "https://")):
+    if not url.startswith(HTTP_PREFIXES):
         raise UrlError(f"{_shortened(reference)} is not an http or https URL")
     authority = url.split("/", 3)[2]
     if "@" in authority:

@@ -28,7 +28,6 @@ from lexicon_pipelines.store.datasets import PAGES
 from lexicon_pipelines.store.reports import CrawlSummary, Report
 from lexicon_pipelines.store.schedules import SiteSchedule
 
-_PAGES_COLUMNS = columns_of(PAGES)
 _SHOW_STATE = (Stage.FETCH, Stage.WRITE)  # the others may be reported long before it is known how the crawl ends
 _CONFIG_CACHE_SECONDS = 15
 
@@ -217,5 +216,5 @@ def _files(result: SiteResult, report: Report) -> dict[str, Any]:
         "segments_rewritten": written.rewritten,
         "complete_through": written.complete_through,
         "dagster/partition_row_count": sum(report.pages.values()),
-        "dagster/column_schema": _PAGES_COLUMNS,
+        "dagster/column_schema": columns_of(PAGES),
     }

@@ -1,6 +1,7 @@
 """Builds the values of metadata. Text from pages and users is never given as Markdown."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 
 from lexicon_pipelines.catalog.records import Columns, Table
 from lexicon_pipelines.store.datasets import Dataset
@@ -8,6 +9,7 @@ from lexicon_pipelines.store.datasets import Dataset
 _MAX_CELL_CHARS = 300
 
 
+@cache
 def columns_of(dataset: Dataset) -> Columns:
     return Columns(tuple((field.name, str(field.type)) for field in dataset.schema))
 

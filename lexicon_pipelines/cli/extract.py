@@ -13,6 +13,7 @@ from lexicon_pipelines.base.compression import GZIP_MAGIC, DecompressionError, T
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.base.escaping import for_terminal
 from lexicon_pipelines.base.limits import MAX_PAGE_BYTES, MEGABYTE
+from lexicon_pipelines.base.urls import HTTP_PREFIXES
 from lexicon_pipelines.cli.crawl import config_option
 from lexicon_pipelines.cli.setting_flags import flags
 from lexicon_pipelines.cli.terminal import EXIT_FAILED, emit, emit_json, say
@@ -139,7 +140,7 @@ def _products_and_items(page: "Page") -> "Values":
 
 def _is_url(source: str) -> bool:
     """Tell a URL from a file. Without a scheme it needs a slash, or a mistyped page.html would pass for a host."""
-    if source.lower().startswith(("http://", "https://")):
+    if source.lower().startswith(HTTP_PREFIXES):
         return True
     host, slash, _ = source.partition("/")
     return bool(slash) and "." in host.strip(".") and not Path(host).exists()

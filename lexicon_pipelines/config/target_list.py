@@ -12,6 +12,8 @@ from typing import TypeVar
 
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.base.limits import MAX_LIST_BYTES, MAX_LIST_CELLS, MAX_LIST_LINES, MEGABYTE
+from lexicon_pipelines.base.urls import HTTP_PREFIXES
+from lexicon_pipelines.base.wording import short_list
 from lexicon_pipelines.config.files import read_bytes, text_of
 from lexicon_pipelines.config.targets import Target, parse_page, parse_target
 
@@ -25,7 +27,6 @@ _MARKUP = re.compile(r'\s*(<[?!]|<(urlset|sitemapindex|rss|feed|html)\b|[\[{]\s*
 _MAX_COLUMNS_COMPARED = 50
 _MAX_TITLES = 10
 _MAX_TITLE_CHARS = 300
-_SCHEMES = ("http://", "https://")
 _DELIMITERS = "\t;,|"
 _NO_DELIMITER = "\x1f"  # text_of lets no control character through
 _DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
@@ -211,8 +212,7 @@ def _warn_of_comments(lines: Iterable[tuple[int, str]], kind: _Kind, place: str)
 
 def _warn_of_rows(numbers: list[int], kind: _Kind, place: str, cause: str) -> None:
     if numbers and kind is _PAGES:  # a config's list of targets is read again and again
-        more = f" and {len(numbers) - 1:,} more" if len(numbers) > 1 else ""
-        log.warning("%s %d%s: %s, so left out", place, numbers[0], more, cause)
+        log.warning("%s %s: %s, so left out", place, short_list(list(map(str, numbers)), limit=1), cause)
 
 
 def _listing_sheet(content: bytes, source: str, kind: _Kind) -> tuple[str, list[_Row]]:
@@ -248,8 +248,8 @@ def _is_comment(texts: list[str]) -> bool:
 
 def _linked(text: str, link: str | None) -> str:
     """Prefer a whole URL in the cell to its link, which Excel leaves as it was when the text is edited."""
-    is_whole = text.lower().startswith(_SCHEMES) and not text.endswith(("…", "..."))
-    return link if text and link and link.lower().startswith(_SCHEMES) and not is_whole else text
+    is_whole = text.lower().startswith(HTTP_PREFIXES) and not text.endswith(("…", "..."))
+    return link if text and link and link.lower().startswith(HTTP_PREFIXES) and not is_whole else text
 
 
 def _has_a_list(rows: list[_Row], kind: _Kind) -> bool:
@@ -365,7 +365,7 @@ def _may_end_the_url(row: _Row, delimiter: str) -> _LineError:
 
 
 def _is_one_url(row: _Row) -> bool:
-    has_more_urls = any(cell.startswith(_SCHEMES) for cell in row.cells[1:])
+    has_more_urls = any(cell.startswith(HTTP_PREFIXES) for cell in row.cells[1:])
     return bool(_ADDRESS.fullmatch(row.text)) and (not has_more_urls or "?" in row.cells[0])
 
 
@@ -376,7 +376,7 @@ def _is_unpadded_url(row: _Row) -> bool:
 def _could_be_one_url(row: _Row) -> bool:
     first, *others = row.cells
     seems_complete = first.endswith(("/", ".xml", ".gz"))
-    has_more_urls = any(cell.startswith(_SCHEMES) for cell in others)
+    has_more_urls = any(cell.startswith(HTTP_PREFIXES) for cell in others)
     return all(others) and not seems_complete and not has_more_urls and bool(_ADDRESS.fullmatch(row.text))
 
 

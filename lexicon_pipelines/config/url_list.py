@@ -15,8 +15,6 @@ from lexicon_pipelines.base.limits import MAX_LIST_LINES
 from lexicon_pipelines.config.target_list import check_page, read_page_list
 from lexicon_pipelines.config.targets import Target, parse_target
 
-_SCHEMES = ("https://", "http://")
-
 
 @dataclass(frozen=True)
 class UrlList:
@@ -27,7 +25,7 @@ class UrlList:
     @classmethod
     def of(cls, source: str | PathLike[str] | Iterable[str]) -> Self:
         """Take a file's path, `-` for stdin, or the URLs themselves."""
-        if isinstance(source, str) and source.lower().startswith(_SCHEMES):
+        if isinstance(source, str) and source.lower().startswith(urls.HTTP_PREFIXES):
             raise ConfigError("a list of URLs is a file on this machine, or in Python a list; this is one URL")
         pages = read_page_list(Path(source)) if isinstance(source, str | PathLike) else _checked(source)
         if not (keys := {str(page): page.key for page in pages}):
@@ -65,7 +63,7 @@ class UrlList:
 
 def at_origin(url: str, origin: str) -> str:
     """Complete a listed URL that has no scheme, given the origin at which its site responds."""
-    return url if url.startswith(_SCHEMES) else Target(f"https://{url}", scheme_is_guessed=True).at(origin)
+    return url if url.startswith(urls.HTTP_PREFIXES) else Target(f"https://{url}", scheme_is_guessed=True).at(origin)
 
 
 def _checked(items: object) -> Iterator[Target]:

@@ -19,6 +19,7 @@ from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from lexicon_pipelines.base.errors import ConfigError
 from lexicon_pipelines.base.limits import MAX_LIST_BYTES, MAX_LIST_CELLS, MEGABYTE
+from lexicon_pipelines.base.urls import HTTP_PREFIXES
 
 _SAVE_AGAIN = "save it as .xlsx or CSV"
 
@@ -97,7 +98,7 @@ class _CellParser(WorkSheetParser):
         cell: Any = super().parse_cell(element)
         if (formula := element.findtext(FORMULA_TAG)) is not None:
             is_link = formula.lstrip().upper().startswith("HYPERLINK(")
-            is_label = is_link and not str(cell["value"]).startswith(("http://", "https://"))
+            is_label = is_link and not str(cell["value"]).startswith(HTTP_PREFIXES)
             if is_label or (cell["value"] is None and element.get("t") != "str"):
                 cell["value"] = f"={formula}"
         return cell

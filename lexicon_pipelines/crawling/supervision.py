@@ -3,9 +3,9 @@
 import math
 import time
 from collections.abc import Collection, Iterable, Sequence
-from itertools import islice
 from typing import Protocol
 
+from lexicon_pipelines.base.sorting import batched
 from lexicon_pipelines.crawling.crawler import Crawler, CrawlThread
 from lexicon_pipelines.crawling.progress import ShowProgress, describe_saved, totals
 from lexicon_pipelines.crawling.site import SiteResult
@@ -103,7 +103,7 @@ def supervise(
 def _report_after_a_stop(results: Iterable[SiteResult], run: Run, runs_jobs: bool) -> None:
     """Report as many as there is time for, and each site of a job that has ended, as no other run will take it up."""
     deadline = time.monotonic() + _SECONDS_TO_REPORT_AFTER_A_STOP
-    ended_first = iter(sorted(results, key=lambda result: bool(result.stop_reason)))
-    while some := list(islice(ended_first, _SITES_PER_REPORT)):
+    ended_first = sorted(results, key=lambda result: bool(result.stop_reason))
+    for some in batched(ended_first, _SITES_PER_REPORT):
         if time.monotonic() < deadline or (runs_jobs and not some[0].stop_reason):
             run.report(some)

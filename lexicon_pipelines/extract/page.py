@@ -30,7 +30,6 @@ _EXSLT = {"re": "http://exslt.org/regular-expressions", "set": "http://exslt.org
 URL_ATTRIBUTES = ("href", "data-href", "data-url", "data-link")
 FRAMES = ("frame", "iframe")
 _UTF8_HTML = "text/html; charset=utf-8"
-_ABSOLUTE_PREFIXES = ("http://", "https://")
 _PDF_START = re.compile(rb"(\xef\xbb\xbf)?\s{0,1000}%PDF-")
 _PDF_TYPE = re.compile(r"\s*(application|text)/(x-|vnd\.)?(pdf|acrobat)\s*([;,]|$)", re.IGNORECASE)
 
@@ -196,7 +195,7 @@ class Page:
 
         It honours `<base>` and the page's encoding, and needs no tree. Character references must be decoded already.
         """
-        base = None if reference.startswith(_ABSOLUTE_PREFIXES) else self._base_url
+        base = None if reference.startswith(urls.HTTP_PREFIXES) else self._base_url
         try:
             return urls.resolve(self._with_encoded_query(reference), base)
         except UrlError:

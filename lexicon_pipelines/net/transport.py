@@ -52,7 +52,7 @@ class Proxies:
 
 def _check_proxy(scheme: str, proxy: str) -> None:
     """Raise ConfigError for an unusable proxy, without quoting its URL, which may hold a password."""
-    if not proxy.lower().startswith(("http://", "https://")):
+    if not proxy.lower().startswith(urls.HTTP_PREFIXES):
         raise ConfigError(f"the proxy for {scheme} is a {proxy.partition(':')[0]} proxy; Lexicon needs HTTP")
     if not ada_url.check_url(proxy):
         raise ConfigError(f"the proxy for {scheme} is not a valid URL; percent-encode any #, / or ? in its password")

@@ -10,6 +10,7 @@ from functools import cached_property
 import pyarrow as pa
 
 from lexicon_pipelines.base.errors import ConfigError
+from lexicon_pipelines.base.wording import short_list
 from lexicon_pipelines.config.plan import PLAN_FORMAT, Plan
 from lexicon_pipelines.config.rules import BUILT_IN_FIELDS, TypedRule
 from lexicon_pipelines.config.steps import StepType
@@ -84,10 +85,9 @@ class ExportSelection:
             known += tuple(self._field_columns)
             unknown = sorted(set(unknown).difference(known), key=unknown.index)
         if unknown:
-            more = f" and {len(known) - _CHOICES_SHOWN:,} more" if len(known) > _CHOICES_SHOWN else ""
             is_field = self._table is PAGES and unknown[0].startswith(FIELD_PREFIX)
             problem = "no exported site has the field" if is_field else f"the table {self._table.name} has no column"
-            raise ConfigError(f"{problem} {unknown[0]!r}; the columns are {', '.join(known[:_CHOICES_SHOWN])}{more}")
+            raise ConfigError(f"{problem} {unknown[0]!r}; the columns are {short_list(known, limit=_CHOICES_SHOWN)}")
 
     @cached_property
     def _kinds(self) -> dict[str, _Kinds]:

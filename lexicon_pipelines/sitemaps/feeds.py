@@ -29,7 +29,7 @@ class _Item:
             self.fields.setdefault(name, raw)
 
     def add_identifier(self, name: str, raw: str) -> None:
-        if raw.startswith(("http://", "https://")):
+        if raw.startswith(urls.HTTP_PREFIXES):
             self.add(name, raw)
 
     def add_link(self, link: dict[str, str]) -> None:

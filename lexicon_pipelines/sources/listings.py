@@ -145,7 +145,7 @@ class Paginator:
             url = self._step_request.url(self._pagination.url, number, next_page.pointer)
             return ListingPosition(url, number, next_page.pointer, was_linked=True)
         # A cursor may begin with a slash too, but not under a key that names one.
-        prefixes = _URL_PREFIXES if next_page.may_be_url else ("http://", "https://")
+        prefixes = _URL_PREFIXES if next_page.may_be_url else urls.HTTP_PREFIXES
         is_url = "?" in pointer or pointer.startswith(prefixes)
         if self._step_request.step.method is not Method.API or (is_url and not chosen):
             return ListingPosition(urls.normalise(pointer, response.url), number, was_linked=True)

@@ -5,6 +5,7 @@ import logging
 
 from lexicon_pipelines.base.errors import SiteError
 from lexicon_pipelines.base.logs import STEPS
+from lexicon_pipelines.base.sorting import batched
 from lexicon_pipelines.config.plan import PLAN_FORMAT
 from lexicon_pipelines.config.url_list import at_origin
 from lexicon_pipelines.sources import UrlSource
@@ -30,10 +31,8 @@ class ListSource(UrlSource):
         wanted = await asyncio.to_thread(self._wanted, listed)
         if left_out := len(listed) - len(wanted):
             log.warning("%s: include and exclude leave out %d of the %d listed URLs", plan.key, left_out, len(listed))
-        for first in range(0, len(wanted), _URLS_PER_TRANSACTION):
-            await database.awrite(
-                discovery.save_named, crawl, process_id, wanted[first : first + _URLS_PER_TRANSACTION]
-            )
+        for some in batched(wanted, _URLS_PER_TRANSACTION):
+            await database.awrite(discovery.save_named, crawl, process_id, some)
 
         usual = PLAN_FORMAT.load(plan.usual) if plan.usual else plan
         await database.awrite(url_lists.prune, crawl.site_id, {plan.options.url_list, usual.options.url_list})

@@ -9,6 +9,7 @@ from typing import Any
 from lexicon_pipelines.base.errors import SiteError, UrlError
 from lexicon_pipelines.base.logs import log_context
 from lexicon_pipelines.base.session_ids import may_have_session_id
+from lexicon_pipelines.base.urls import HTTP_PREFIXES
 from lexicon_pipelines.config.steps import Method, Step, StepType, in_dependency_order, input_of
 from lexicon_pipelines.config.targets import parse_target
 from lexicon_pipelines.net.fetcher import Fetcher
@@ -222,4 +223,4 @@ class WorkflowSource(UrlSource):
 def _own_urls(data: ItemData) -> list[str]:
     """Return the input's URLs, to which a step's `url` may be relative. An API's `final_url` may hold anything."""
     found = data.get("url"), data.get("final_url")
-    return [url for url in found if isinstance(url, str) and url.startswith(("http://", "https://"))]
+    return [url for url in found if isinstance(url, str) and url.startswith(HTTP_PREFIXES)]
