@@ -76,7 +76,7 @@ class ErrorPage(NamedTuple):
 
 def find_error_page(page: Page, requested_url: str) -> ErrorPage | None:
     """Judge the body of a 2xx response. Only a page with a suspicious heading, or very little markup, is parsed."""
-    notice = Notice(page.utf8)
+    notice = Notice(page.utf8, page.markup)
     if wall := wall_in_page(200, notice):
         return ErrorPage(ErrorKind.BOT_WALL, wall)
     if page.url != requested_url:
@@ -333,12 +333,12 @@ def _may_say_it_lower_down(page: Notice) -> bool:
     if not _APOLOGIES.isdisjoint(page.heading_words):
         return True
     if not page.headlines:
-        return any(map(_says_not_found, page.headings(b"h2")))
+        return any(map(_says_not_found, page.subheadings))
     # Under a headline, "Nothing found" is about a part of the page, such as a list of results.
     if not page.has_own_headline:
-        return any(_says_not_found(each) and _is_about_the_page(each) for each in page.headings(b"h2"))
+        return any(_says_not_found(each) and _is_about_the_page(each) for each in page.subheadings)
     if page.headlines == [page.title] and len(page.title) <= _MAX_SITE_NAME_CHARS:  # which may be the site's name
-        messages = filter(_says_not_found, page.headings(b"h2"))
+        messages = filter(_says_not_found, page.subheadings)
         return any(not _PAGE_NOUNS.isdisjoint(words_of(each)) for each in messages) and page.html.count(b"<h2") == 1
     return False
 

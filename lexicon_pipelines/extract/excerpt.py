@@ -151,11 +151,12 @@ class Excerpt:
                 continue
             if node_id in self._headline_ancestors:
                 return sidebar is not None and not self._is_story_sidebar(sidebar)
-            if _is_boilerplate_element(node) or (node.tag == "article" and self._article is not None):
+            hint_text = hints(node)
+            if _is_boilerplate_element(node, hint_text) or (node.tag == "article" and self._article is not None):
                 return True
             if self._is_hidden(node):
                 return True
-            if _is_sidebar(node):
+            if node.tag == "aside" or _SIDEBAR.search(hint_text):
                 sidebar = node
             else:
                 self._ordinary.add(node_id)
@@ -247,19 +248,15 @@ def ancestors(node: LexborNode | None, limit: int = _MAX_ANCESTORS) -> Iterator[
         node = node.parent
 
 
-def _is_boilerplate_element(element: LexborNode) -> bool:
+def _is_boilerplate_element(element: LexborNode, hint_text: str) -> bool:
     """Return whether an element is a comment, a teaser, a caption, the site's banner or the like."""
     tag = element.tag
     if tag in ("header", "footer") and (parent := element.parent) and parent.tag == "body":
         return True
-    if tag in _BOILERPLATE_TAGS or _BOILERPLATE.search(hint_text := hints(element)):
+    if tag in _BOILERPLATE_TAGS or _BOILERPLATE.search(hint_text):
         return True
     # A story's own summary is called a teaser too, but has no heading.
     return "teaser" in hint_text and element.css_first("h2, h3, h4") is not None
-
-
-def _is_sidebar(element: LexborNode) -> bool:
-    return element.tag == "aside" or _SIDEBAR.search(hints(element)) is not None
 
 
 def _visible(text: str) -> str:

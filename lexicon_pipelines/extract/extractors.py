@@ -151,10 +151,12 @@ def extract_gzipped_response(
 def _values_or_error(page: Page, requested_url: str) -> Resumable[Values | ErrorPage]:
     yield
     is_html = not (page.options.is_json or page.is_pdf)
+    json_ld_bytes = sum(map(len, page.markup.json_ld)) if is_html else 0
+    yield
     if is_html and (error_page := find_error_page(page, requested_url)):
         return error_page
     yield
-    if is_html and sum(map(len, page.markup.json_ld)) > _MAX_INTERLEAVED_JSON_LD_BYTES:
+    if json_ld_bytes > _MAX_INTERLEAVED_JSON_LD_BYTES:
         return complete(_values_of(page))
     try:
         return (yield from _values_of(page))

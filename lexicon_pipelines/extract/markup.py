@@ -9,6 +9,7 @@ import re
 from bisect import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from html.entities import html5
 from itertools import accumulate, compress, islice
 
@@ -30,6 +31,7 @@ _MAX_JSON_LD_BLOCKS = 100
 _MAX_NAME_BYTES = 100
 _MAX_NUMBER_CHARS = 100  # Python refuses to convert a huge one
 
+H1 = lazy_pattern(rb"1(?<=<[hH]1)(?=[\s>])")  # found by its digit, which is rarer than a bracket
 _ATTRIBUTE = re.compile(rb"""([^\s/][^\s/=]*+)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(?!["'])(\S*+)))?+""")
 _CHARACTER_REFERENCE = re.compile(r"&(?:#(?:[0-9]++|[xX][0-9a-fA-F]++);?|([A-Za-z0-9]++(?:;|(?!=))))")
 
@@ -176,17 +178,18 @@ def _index_meta_tags(tags: Iterable[tuple[bytes, bytes, bytes, bytes]]) -> dict[
     by_name: dict[str, list[bytes]] = {}
     for tag, key, name, content in tags:
         if key:
-            by_name.setdefault(_meta_name(key, name), []).append(content)
+            by_name.setdefault(_meta_name(key, name[:_MAX_NAME_BYTES]), []).append(content)
         elif tag.count(b"=") > 1:  # a useful tag has both a name and a content
             attributes = read_attributes(tag)
             for key, name in attributes.items():
                 if key in _NAMING_ATTRIBUTES and name and (content := attributes.get(b"content", b"")):
-                    by_name.setdefault(_meta_name(key, decoded(name).encode()), []).append(content)
+                    by_name.setdefault(_meta_name(key, decoded(name).encode()[:_MAX_NAME_BYTES]), []).append(content)
     return by_name
 
 
+@lru_cache(maxsize=2048)  # the whole web uses a few hundred
 def _meta_name(key: bytes, name: bytes) -> str:
-    normalised = name[:_MAX_NAME_BYTES].translate(_NAME_TRANSLATION).decode("latin-1").strip()
+    normalised = name.translate(_NAME_TRANSLATION).decode("latin-1").strip()
     return f"itemprop:{normalised}" if key == b"itemprop" else normalised
 
 

@@ -4,21 +4,21 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice
 
 from lexicon_pipelines.base.patterns import lazy_pattern
-from lexicon_pipelines.extract.markup import parse_fragment, scan_markup
+from lexicon_pipelines.extract.markup import H1, Markup, parse_fragment, scan_markup
 from lexicon_pipelines.extract.text import from_html, unaccented
 
 _MAX_HEADING_BYTES = 1000
 _MAX_HEADING_CHARS = 160
 _MAX_HEADINGS = 2  # the first may be the site's logo
-_FIRST_CAPITAL_TAG_BYTES = 512
 
-# A regex finds so short a literal in half the time that `bytes.find` takes.
-_START_TAGS = {name: lazy_pattern(b"<" + name) for name in (b"title", b"h1", b"h2", b"TITLE", b"H1", b"H2")}
+_H2 = lazy_pattern(rb"<[hH]2")
+_END_OF_HEADING = lazy_pattern(rb"</[hH][12]")
 _UNSPACED = lazy_pattern(r"[^\0-\u0dff]")  # from Thai on; Chinese, Japanese and Korean come later
 _TAG = lazy_pattern(rb"<[^<>]*+>")
-_LOGO = lazy_pattern(rb"<a |<img|logo|site-|brand")
+_LOGO = lazy_pattern(rb"<a |logo|site-|brand")
 _BLOCK_END = lazy_pattern(rb"<(?=/?(?:p|div|h[1-6]|li|br|td|section|center|label|button)\b)", re.IGNORECASE)
 _BREAK = "\u2029"
 _CONTENT_STARTS = (b"<main", b"<h1")
@@ -79,31 +79,28 @@ class Phrases:
 class Notice:
     """Holds a page in UTF-8. Every page's headings are read, so they are found without a parser."""
 
-    def __init__(self, html: bytes) -> None:
+    def __init__(self, html: bytes, markup: Markup | None = None) -> None:
+        markup = markup or scan_markup(html)
         self.html = html
-        self._has_capital_tags = b"<HTML" in html[:_FIRST_CAPITAL_TAG_BYTES] or html.startswith((b"<TITLE", b"<HEAD"))
-        self.has_own_headline = False  # an h1 that is no logo
-        self.title = "".join(self.headings(b"title")[:1])
-        self.headlines = self.headings(b"h1")
+        self._body = markup.body
+        self.title = _text_of(markup.title) if markup.title and len(markup.title) < _MAX_HEADING_BYTES else ""
+        self.headlines, self.has_own_headline = self._headings(H1)
 
-    def headings(self, name: bytes) -> list[str]:
-        """Return the text of the first such element, and of the next if that one may be a logo."""
-        html = self.html
-        if self._has_capital_tags and b"<" + name.upper() in html:
-            name = name.upper()
-        found, end = [], 0
-        for _ in range(_MAX_HEADINGS):
-            if not (tag := _START_TAGS[name].search(html, end)):
-                break
-            start = tag.start()
-            if (end := html.find(b"</" + name, start, start + _MAX_HEADING_BYTES)) < 0:
-                end = start + 1
-            elif text := from_html(_TAG.sub(b" ", html[start:end])):
-                found.append(text[:_MAX_HEADING_CHARS])
-                if not _LOGO.search(html, start, end):
-                    self.has_own_headline |= name.lower() == b"h1"
-                    break
-        return found
+    @property
+    def subheadings(self) -> list[str]:
+        return self._headings(_H2)[0]
+
+    def _headings(self, level: re.Pattern[bytes]) -> tuple[list[str], bool]:
+        """Return the first heading's text, the next one's if that may be a logo, and whether the last is no logo."""
+        body, found = self._body, []
+        for tag in islice(level.finditer(body), _MAX_HEADINGS):
+            start = tag.end() - len(b"<h1")
+            end = _END_OF_HEADING.search(body, start, start + _MAX_HEADING_BYTES)
+            if end and (text := _text_of(heading := body[start : end.start()])):
+                found.append(text)
+                if not _LOGO.search(heading) and heading in self.html:  # or the scan has taken a picture out of it
+                    return found, True
+        return found, False
 
     @cached_property
     def heading_words(self) -> list[str]:
@@ -112,7 +109,7 @@ class Notice:
     @cached_property
     def lines(self) -> list[str]:
         """Return the blocks of text at the start of the page's own content, without links."""
-        body = scan_markup(self.html).body
+        body = self._body
         start = next((found for tag in _CONTENT_STARTS if (found := body.find(tag)) >= 0), 0)
         if (wrapper := body.rfind(b"<div", 0, start)) >= 0 and body.count(b"<", wrapper, start) == 1:
             start = wrapper  # which may hide it
@@ -132,3 +129,7 @@ class Notice:
     def length(self) -> int:
         """Return the text's length in bytes, by which scripts compare better than by characters."""
         return len(self.text.encode(errors="replace"))
+
+
+def _text_of(heading: bytes) -> str:
+    return from_html(_TAG.sub(b" ", heading))[:_MAX_HEADING_CHARS]

@@ -13,13 +13,12 @@ from lexicon_pipelines.base.patterns import lazy_pattern
 from lexicon_pipelines.extract.declared import find_section
 from lexicon_pipelines.extract.document import Document, Found
 from lexicon_pipelines.extract.excerpt import Excerpt, hints, is_shown, may_hide
-from lexicon_pipelines.extract.markup import parse_fragment
+from lexicon_pipelines.extract.markup import H1, parse_fragment
 from lexicon_pipelines.extract.text import from_html, letters, tidy
 from lexicon_pipelines.extract.visible_text import is_seen, text_of_node
 
 Span = tuple[int, int]
 
-_H1 = lazy_pattern(rb"1(?<=<[hH]1)(?=[\s>])")  # found by its digit, which is rarer than a bracket
 _H2_OR_H3 = lazy_pattern(rb"<[hH][23](?=[\s>])")
 
 _END = lazy_pattern(rb"</?[hH][1-6][\s>]")
@@ -106,7 +105,7 @@ class Story:
 def find_headline(document: Document) -> Headline:
     declared = _declared_titles(document)
     main = []
-    for heading in _headings(document, _H1):  # the usual case, handled before any title is split
+    for heading in _headings(document, H1):  # the usual case, handled before any title is split
         if not heading.parts and _is_declared(heading.text, declared) and not _SEPARATOR.search(heading.text):
             return Headline(Found(_without_cjk_suffixes(heading.text, document), "heading"), heading.span)
         main.append(heading)
@@ -288,7 +287,7 @@ def _find_headings(body: bytes, level: re.Pattern[bytes]) -> Iterator[Heading]:
         start = opening.end() - len(b"<h1")
         if closing := _END.search(body, opening.end(), start + _MAX_HEADING_BYTES):
             end = closing.end() if closing[0].startswith(b"</") else closing.start()
-            text, parts = _read(body[start:end], may_be_logo=level is _H1)
+            text, parts = _read(body[start:end], may_be_logo=level is H1)
             if len(text) <= _MAX_CHARS and (key := letters(text)):
                 yield Heading(text, key, parts, (start, end))
 

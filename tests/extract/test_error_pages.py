@@ -47,6 +47,8 @@ def test_a_heading_that_says_not_found(heading):
         f'<main><h1>Not found</h1><a href="/a">{PROSE}</a></main>{PROSE}',
         '<h1><a href="/">Hive</a></h1><h2>404 - Page not found</h2><p>Sorry.</p>',
         '<h1 class="logo">Hive</h1><h2>Product not found</h2>',
+        '<h1><img src="/hive.png"> Hive</h1><h2>Page not found</h2>',
+        "<script>'<h1>{{a}}</h1><h1>{{b}}</h1>'</script><H1>Page not found</H1>",
         "<h1>Hive Daily</h1><h2>404 - Page not found</h2>",
         pytest.param(f"<h1>Page not found</h1><p>You may like</p>{CARDS}", id="cards"),
         pytest.param(f"<h1>Product not found</h1>{CARDS}", id="product"),
