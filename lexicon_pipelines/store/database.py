@@ -135,7 +135,7 @@ class Database:
                 self.contact.has_connected = True
                 if self._is_sqlite:
                     # A reader that becomes a writer fails at once when the database is busy; a writer waits.
-                    prepared.control(connection, "BEGIN IMMEDIATE" if writes else "BEGIN")
+                    prepared.raw(connection, "BEGIN IMMEDIATE" if writes else "BEGIN")
                 return work(connection)
 
         try:
@@ -201,15 +201,15 @@ class GroupCommit:
         deadline = time.monotonic() + _MAX_GROUP_SECONDS
         for entry in group:  # it grows
             work, _ = entry
-            prepared.control(connection, "SAVEPOINT work")
+            prepared.raw(connection, "SAVEPOINT work")
             try:
                 yield work(connection), None
             except OperationalError:
                 raise
             except Exception as error:
-                prepared.control(connection, "ROLLBACK TO work")
+                prepared.raw(connection, "ROLLBACK TO work")
                 yield None, error
-            prepared.control(connection, "RELEASE work")
+            prepared.raw(connection, "RELEASE work")
             if entry is group[-1] and self._waiting and time.monotonic() < deadline:
                 group.append(self._waiting.popleft())
 

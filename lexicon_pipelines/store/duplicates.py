@@ -19,7 +19,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, inser
 from lexicon_pipelines.base import urls
 from lexicon_pipelines.extract import simhash
 from lexicon_pipelines.extract.simhash import MainText
-from lexicon_pipelines.store import schema, sites, statements
+from lexicon_pipelines.store import prepared, schema, sites, statements
 from lexicon_pipelines.store.changes import PageUpdate, record_change
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.models import IS_GONE, DuplicateCheckRow, DuplicateRow, OriginalRow, PageRow, TextRow
@@ -46,7 +46,7 @@ _VERSIONS = (
 _TEXT = select(TextRow.text).where(TextRow.page_id == bindparam("page_id"))
 _CHECKS = select(DuplicateCheckRow.id, DuplicateCheckRow.page_id).order_by(DuplicateCheckRow.since)
 _LINKS = select(DuplicateRow.page_id, DuplicateRow.original_id).where(DuplicateRow.page_id.in_(bindparam("page_ids")))
-_PROBES = ", ".join(["{0}"] * len(_FLIPS))
+_PROBES = ", ".join(["?"] * len(_FLIPS))
 # SQLAlchemy would take longer over the 66 parameters than the database takes to answer.
 _LOOK_UP = (
     f"SELECT page_id, upper_band, lower_band FROM {OriginalRow.__tablename__} "
@@ -250,10 +250,10 @@ def _versions(connection: Connection, page_ids: list[int]) -> list[_Version]:
 
 
 def _are_duplicates(connection: Connection, page: _Version, other: _Version) -> bool:
-    from lexicon_pipelines.extract.similarity import are_duplicates
-
     if page.text_digest == other.text_digest:
         return True
+    from lexicon_pipelines.extract.similarity import are_duplicates  # slow to load
+
     ours, theirs = (connection.scalar(_TEXT, {"page_id": each.page_id}) for each in (page, other))
     return ours is not None and theirs is not None and are_duplicates(ours, theirs)
 
@@ -288,7 +288,7 @@ def prefer_indexes(connection: Connection) -> None:
 def near_originals(connection: Connection, fingerprint: int) -> list[int]:
     """Return the page ids of the originals with a near fingerprint, the nearest first."""
     probes = tuple(band ^ flip for band in split_bands(fingerprint) for flip in _FLIPS)
-    rows = connection.exec_driver_sql(_LOOK_UP.format("?" if connection.dialect.name == "sqlite" else "%s"), probes)
+    rows = prepared.raw(connection, _LOOK_UP, probes)
     found = sorted((simhash.distance(fingerprint, upper << _BAND_BITS | lower), page) for page, upper, lower in rows)
     return [page_id for distance, page_id in found if distance <= simhash.MAX_DIFFERING_BITS]
 

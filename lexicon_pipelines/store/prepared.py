@@ -69,10 +69,12 @@ def scalar_one(connection: Connection, statement: "_OneColumn[T]", parameters: P
     return cast("T", one(connection, statement, parameters)[0])
 
 
-def control(connection: Connection, sql: str) -> None:
-    """Send SQLite a statement such as BEGIN or SAVEPOINT."""
+def raw(connection: Connection, sql: str, values: tuple[object, ...] = ()) -> Sequence[Any]:
+    """Run SQL as it is written, with a `?` for each value, and return its rows. On SQLite, it need not be a query."""
+    if connection.dialect.name != "sqlite":
+        return connection.exec_driver_sql(sql.replace("?", "%s"), values).all()
     try:
-        _driver(connection).execute(sql)
+        return _driver(connection).execute(sql, values).fetchall()
     except sqlite3.Error as error:
         raise _wrapped(error, sql) from error
 
