@@ -63,7 +63,9 @@ def supervise(
             if result and not reports_at_end:
                 unreported.append(result)
             show(crawler.progress, thread.results)
-            if len(unreported) >= _SITES_PER_REPORT or time.monotonic() - reported_at >= _SECONDS_BETWEEN_REPORTS:
+            # Reports get smaller towards the end, so that little is left to record once the last site has ended.
+            is_full = len(unreported) >= _SITES_PER_REPORT or len(unreported) >= len(sites) - len(thread.results) > 0
+            if is_full or time.monotonic() - reported_at >= _SECONDS_BETWEEN_REPORTS:
                 report()
                 run.poll()
                 reported_at = time.monotonic()
