@@ -11,7 +11,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
-from dagster import AssetExecutionContext, DagsterExecutionInterruptedError, Definitions, Failure
+from dagster import AssetExecutionContext, DagsterExecutionInterruptedError, Definitions, Failure, mem_io_manager
 
 from lexicon_pipelines.catalog.messages import End, Interrupted, Log, Report, RunResult, Start, Started, Terminated
 from lexicon_pipelines.defs import events
@@ -28,7 +28,8 @@ def record(command: Connection, start: Start) -> RunResult:
     """Several sites are seldom a key range, so their run has no partition and reports each."""
     crawl = define_crawl(start.catalog, partial(_step, command, start))
     job = crawl.audit_job if start.config.get("audit") else crawl.crawl_job
-    definitions = Definitions(assets=[crawl.assets], jobs=[job], resources={"lexicon": LexiconResource()})
+    resources = {"lexicon": LexiconResource(), "io_manager": mem_io_manager}  # the default is slow to load
+    definitions = Definitions(assets=[crawl.assets], jobs=[job], resources=resources)
     with open_instance(start.environment) as instance:
         prune_briefly(instance, start.retentions, len(start.keys))  # first, so that crawls that are killed prune too
         add_partitions(instance, start.keys)

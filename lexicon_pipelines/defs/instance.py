@@ -20,6 +20,7 @@ from lexicon_pipelines.base import process
 from lexicon_pipelines.base.errors import StoreError
 from lexicon_pipelines.base.wording import short_list
 from lexicon_pipelines.config.environment import Environment, prepare_dagster_home
+from lexicon_pipelines.defs.internals.storage import instance_without_defs_state
 from lexicon_pipelines.store.retrying import cause_of
 
 PARTITIONS = "domains"
@@ -51,7 +52,7 @@ def open_instance(environment: Environment) -> Iterator[DagsterInstance]:
 
 def _instance_in(home: Path) -> DagsterInstance:
     try:
-        return DagsterInstance.from_config(str(home))
+        return instance_without_defs_state(home)
     except DagsterInvalidConfigError as error:
         cause = error.errors[0].message.partition(" Expected")[0] if error.errors else str(error)
     except YAMLError as error:

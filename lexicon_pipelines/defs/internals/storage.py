@@ -1,7 +1,7 @@
 """Dagster's SQLite storage, with the same files and rows, but quicker to open and to write.
 
-Dagster's own classes load its 150 migrations up to twice for each file, also for each run's. They open two files for
-each event, and compile every statement anew.
+Dagster's own classes load its 150 migrations up to twice for each file, also for each run's. They open a file for
+each statement, and compile it anew.
 """
 
 import os
@@ -14,7 +14,8 @@ from typing import Any
 
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from dagster import EventLogEntry
+from dagster import DagsterInstance, EventLogEntry
+from dagster._core.instance import InstanceRef
 from dagster._core.storage.base_storage import DagsterStorage
 from dagster._core.storage.event_log.schema import SqlEventLogStorageMetadata, SqlEventLogStorageTable
 from dagster._core.storage.event_log.sqlite import sqlite_event_log
@@ -31,16 +32,33 @@ from sqlalchemy import Connection, Engine, MetaData, StaticPool, create_engine
 from sqlalchemy.event import listen
 from sqlalchemy.exc import OperationalError
 
-__all__ = ["ConfigurableClass", "ConfigurableClassData", "DagsterStorage", "SqliteStorage"]
+__all__ = [
+    "ConfigurableClass",
+    "ConfigurableClassData",
+    "DagsterStorage",
+    "SqliteStorage",
+    "instance_without_defs_state",
+]
 
 _MAX_ENGINES = 20
 _LOCK_TIMEOUT = 30
 
 
+def instance_without_defs_state(home: Path) -> DagsterInstance:
+    """Open an instance that loads no components. The storage of their state would import fsspec, which is slow."""
+    return DagsterInstance.from_ref(_RefWithoutDefsState._make(InstanceRef.from_dir(str(home))))
+
+
+class _RefWithoutDefsState(InstanceRef):
+    @property
+    def defs_state_storage(self) -> None:
+        return None
+
+
 class SqliteStorage(DagsterSqliteStorage):
     def __init__(self, folder: Path, inst_data: ConfigurableClassData | None) -> None:
         self.base_dir, self._inst_data = str(folder), inst_data
-        self._run_storage = _opened(SqliteRunStorage, folder / "history", "runs", RunStorageSqlMetadata)
+        self._run_storage = _opened(_FastRunStorage, folder / "history", "runs", RunStorageSqlMetadata)
         self._schedule_storage = _opened(
             SqliteScheduleStorage, folder / "schedules", "schedules", ScheduleStorageSqlMetadata
         )
@@ -87,11 +105,26 @@ def _migrations() -> ScriptDirectory:
     return ScriptDirectory.from_config(get_alembic_config(sqlite_event_log.__file__))
 
 
+class _FastRunStorage(SqliteRunStorage):
+    def __init__(self, url: str) -> None:
+        self._engine = create_engine(url, pool_size=1, max_overflow=-1)
+        super().__init__(url)
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        with self._engine.begin() as connection:
+            yield connection
+
+    def dispose(self) -> None:
+        self._engine.dispose()
+
+
 class _FastEventLog(SqliteEventLogStorage):
     def __init__(self, base_dir: str) -> None:
         self._engines: dict[str, Engine] = {}
         self._serialised: tuple[EventLogEntry | None, str] = (None, "")
         self._has_index_columns = False
+        self._tables: set[str] = set()
         super().__init__(base_dir)
 
     def _initdb(self, engine: Engine, for_index_shard: bool = False) -> None:
@@ -143,6 +176,11 @@ class _FastEventLog(SqliteEventLogStorage):
         """Touch the run's file, which the UI watches and an open connection leaves unchanged."""
         with suppress(FileNotFoundError):
             os.utime(self.path_for_shard(run_id))
+
+    def has_table(self, table_name: str) -> bool:
+        if table_name not in self._tables and super().has_table(table_name):
+            self._tables.add(table_name)
+        return table_name in self._tables
 
     def _has_asset_key_index_cols_on_connection(self, conn: Connection) -> bool:
         self._has_index_columns = self._has_index_columns or super()._has_asset_key_index_cols_on_connection(conn)
