@@ -84,12 +84,14 @@ def _largest(entries: list[Entry]) -> list[Entry]:
 
 def _candidates(block: pa.RecordBatch, check: Check, new_at: datetime | None) -> tuple[int, list[Entry]]:
     """Return how many entries the block has, and those that may be shown: the largest, and those that its ends cut."""
-    causes = block["related_url"] if check.is_grouped else np.arange(len(block))
-    ends = pc.run_end_encode(causes).run_ends.to_numpy()
+    if check.is_grouped:
+        ends = np.from_dlpack(pc.run_end_encode(block["related_url"]).run_ends)
+    else:
+        ends = np.arange(1, len(block) + 1)
     counts = np.diff(ends, prepend=0)
     starts = ends - counts
-    is_new = np.asarray(pc.equal(block["first_seen_at"], new_at)) if new_at else np.zeros(len(block))
-    new = np.add.reduceat(is_new.astype(int), starts)
+    is_new = pc.equal(block["first_seen_at"], new_at).cast("int64") if new_at else pa.repeat(0, len(block))
+    new = np.add.reduceat(np.from_dlpack(is_new), starts)
     entries = []
     for each in sorted({0, *np.lexsort((-new, -counts))[:FIRST_ENTRIES], len(ends) - 1}):
         rows = block.select(Finding._fields).slice(starts[each], min(counts[each], FIRST_PAGES)).to_pylist()
@@ -123,14 +125,13 @@ def packed(tables: dict[str, Iterable[pa.Table]]) -> Iterator[tuple[str, str]]:
             known, columns = len(positions), []
             for name in ("url", "related_url", "detail", "first_seen_at"):
                 encoded = block[name].dictionary_encode(null_encoding="encode")
-                texts = np.asarray(encoded.dictionary).tolist()  # much quicker than `to_pylist`
-                distinct = [positions.setdefault(text, len(positions)) for text in texts]
-                columns.append(np.diff(forgotten + np.take(distinct, encoded.indices), prepend=0))
+                distinct = [positions.setdefault(text, len(positions)) for text in encoded.dictionary.to_pylist()]
+                columns.append(np.diff(forgotten + np.take(distinct, np.from_dlpack(encoded.indices)), prepend=0))
             if added := [text or "" for text in islice(positions, known, None)]:
                 yield "texts", _pack(added)
             yield f"{state}-{block['check'][0]}", _pack(columns)
 
 
 def _pack(value: object) -> str:
-    text = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NAIVE_UTC)
+    text = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
     return base64.b64encode(gzip.compress(text, compresslevel=4, mtime=0)).decode()

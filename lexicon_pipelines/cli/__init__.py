@@ -15,7 +15,7 @@ from lexicon_pipelines.base.errors import ConfigError, LexiconError, NotFoundErr
 from lexicon_pipelines.base.logs import ROOT, report_unexpected_errors, show_logs
 from lexicon_pipelines.base.process import gc_paused, tune_gc
 from lexicon_pipelines.cli import changes, crawl, demo, export, extract, reextract, schema, service, sitemaps, sites
-from lexicon_pipelines.cli.arrow import load_arrow
+from lexicon_pipelines.cli.imports import load_arrow
 from lexicon_pipelines.cli.run_process import start_run_process
 from lexicon_pipelines.cli.terminal import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, say
 from lexicon_pipelines.config.environment import Environment

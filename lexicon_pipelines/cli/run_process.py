@@ -11,6 +11,7 @@ from lexicon_pipelines.base.errors import LexiconError
 from lexicon_pipelines.base.logs import ROOT
 from lexicon_pipelines.base.process import gc_paused
 from lexicon_pipelines.catalog.messages import RunResult, Start
+from lexicon_pipelines.cli.imports import hiding
 
 
 @contextmanager
@@ -35,7 +36,7 @@ def start_run_process() -> Iterator[Connection]:
 
 def _serve(command: Connection, other_end: Connection) -> None:
     other_end.close()
-    with gc_paused():
+    with gc_paused(), hiding("rich", "pygments"):  # with which structlog and Mako would colour their tracebacks
         from lexicon_pipelines.defs.command_run import record
         from lexicon_pipelines.store import retrying
 

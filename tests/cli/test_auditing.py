@@ -112,7 +112,8 @@ def test_findings_decide_the_exit_status_unless_a_site_has_failed(lexicon, new_s
     assert blog.requests == []
 
     options = ["--check-external", "--fail-on", "error", "--report", "new/all.html", "--json"]
-    second = lexicon.run("audit", shop.origin, blog.origin, locked.origin, *options, status=1)
+    # The variable makes it a new process, whose Arrow has no numpy.
+    second = lexicon.run("audit", shop.origin, blog.origin, locked.origin, *options, status=1, PYTHONUTF8="1")
     assert (second.json["findings"]["broken_link"], second.json["new_findings"]["broken_link"]) == (2, 1)
     assert "findings" not in second.json["sites"][locked.key]
     assert f"error: {locked.key}: no page could be read, so nothing was checked (2 × 401)" in second.stderr

@@ -1,21 +1,14 @@
-import subprocess
-import sys
+import re
 
 from tests.support.in_process import crawl
 
-PROGRAM = """
-import sys
-from lexicon_pipelines.cli.arrow import load_arrow
 
-load_arrow()
-import pyarrow
-table = pyarrow.table({"title": pyarrow.array(["A"])})
-print("pandas" in sys.modules, table.to_pandas()["title"].tolist())
-"""
-
-
-def test_arrow_imports_pandas_only_for_a_data_frame():
-    assert subprocess.check_output([sys.executable, "-c", PROGRAM], text=True) == "False ['A']\n"
+def test_a_crawl_loads_no_optional_package(lexicon, site):
+    site.fill(1)
+    imports = lexicon.run("crawl", site.origin, PYTHONVERBOSE="1").stderr
+    loaded = set(re.findall(r"^import '(\w+)' #", imports, re.MULTILINE))
+    assert {"pyarrow", "dagster"} <= loaded
+    assert not {"numpy", "pandas", "rich", "pygments", "fsspec"} & loaded
 
 
 def test_a_crawl_prints_its_own_flags_and_can_fail_on_them(lexicon, new_site):
