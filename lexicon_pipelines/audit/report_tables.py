@@ -126,7 +126,8 @@ def packed(tables: dict[str, Iterable[pa.Table]]) -> Iterator[tuple[str, str]]:
             for name in ("url", "related_url", "detail", "first_seen_at"):
                 encoded = block[name].dictionary_encode(null_encoding="encode")
                 distinct = [positions.setdefault(text, len(positions)) for text in encoded.dictionary.to_pylist()]
-                columns.append(np.diff(forgotten + np.take(distinct, np.from_dlpack(encoded.indices)), prepend=0))
+                indices = np.from_dlpack(encoded.indices).astype(int)
+                columns.append(np.diff(forgotten + np.array(distinct)[indices], prepend=0))
             if added := [text or "" for text in islice(positions, known, None)]:
                 yield "texts", _pack(added)
             yield f"{state}-{block['check'][0]}", _pack(columns)
