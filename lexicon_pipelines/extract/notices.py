@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 
@@ -13,12 +13,14 @@ from lexicon_pipelines.extract.text import from_html, unaccented
 _MAX_HEADING_BYTES = 1000
 _MAX_HEADING_CHARS = 160
 _MAX_HEADINGS = 2  # the first may be the site's logo
+_MAX_WRITTEN_HEADINGS = 10  # scripts and comments may hold some
 
 _H2 = lazy_pattern(rb"<[hH]2")
 _END_OF_HEADING = lazy_pattern(rb"</[hH][12]")
 _UNSPACED = lazy_pattern(r"[^\0-\u0dff]")  # from Thai on; Chinese, Japanese and Korean come later
 _TAG = lazy_pattern(rb"<[^<>]*+>")
 _LOGO = lazy_pattern(rb"<a |logo|site-|brand")
+_PICTURE = lazy_pattern(rb"<img|<svg")
 _BLOCK_END = lazy_pattern(rb"<(?=/?(?:p|div|h[1-6]|li|br|td|section|center|label|button)\b)", re.IGNORECASE)
 _BREAK = "\u2029"
 _CONTENT_STARTS = (b"<main", b"<h1")
@@ -92,15 +94,20 @@ class Notice:
 
     def _headings(self, level: re.Pattern[bytes]) -> tuple[list[str], bool]:
         """Return the first heading's text, the next one's if that may be a logo, and whether the last is no logo."""
-        body, found = self._body, []
-        for tag in islice(level.finditer(body), _MAX_HEADINGS):
-            start = tag.end() - len(b"<h1")
-            end = _END_OF_HEADING.search(body, start, start + _MAX_HEADING_BYTES)
-            if end and (text := _text_of(heading := body[start : end.start()])):
+        found = []
+        for heading in _first_headings(self._body, level, _MAX_HEADINGS):
+            if text := _text_of(heading):
                 found.append(text)
-                if not _LOGO.search(heading) and heading in self.html:  # or the scan has taken a picture out of it
+                if not (_LOGO.search(heading) or self._had_a_picture(heading, level)):
                     return found, True
         return found, False
+
+    def _had_a_picture(self, heading: bytes, level: re.Pattern[bytes]) -> bool:
+        """The scan takes pictures out of a heading, but also the comments that React puts between its words."""
+        if heading in self.html:
+            return False
+        as_written = _first_headings(self.html, level, _MAX_WRITTEN_HEADINGS)
+        return any(scan_markup(each).body == heading for each in as_written if _PICTURE.search(each))
 
     @cached_property
     def heading_words(self) -> list[str]:
@@ -129,6 +136,13 @@ class Notice:
     def length(self) -> int:
         """Return the text's length in bytes, by which scripts compare better than by characters."""
         return len(self.text.encode(errors="replace"))
+
+
+def _first_headings(html: bytes, level: re.Pattern[bytes], limit: int) -> Iterator[bytes]:
+    for tag in islice(level.finditer(html), limit):
+        start = tag.end() - len(b"<h1")
+        if end := _END_OF_HEADING.search(html, start, start + _MAX_HEADING_BYTES):
+            yield html[start : end.start()]
 
 
 def _text_of(heading: bytes) -> str:
