@@ -14,6 +14,7 @@ import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from lexicon_pipelines.audit.checks import CHECKS, Check
 
@@ -85,18 +86,24 @@ def _largest(entries: list[Entry]) -> list[Entry]:
 def _candidates(block: pa.RecordBatch, check: Check, new_at: datetime | None) -> tuple[int, list[Entry]]:
     """Return how many entries the block has, and those that may be shown: the largest, and those that its ends cut."""
     if check.is_grouped:
-        ends = np.from_dlpack(pc.run_end_encode(block["related_url"]).run_ends)
+        ends = _integers(pc.run_end_encode(block["related_url"]).run_ends)
     else:
         ends = np.arange(1, len(block) + 1)
     counts = np.diff(ends, prepend=0)
     starts = ends - counts
-    is_new = pc.equal(block["first_seen_at"], new_at).cast("int64") if new_at else pa.repeat(0, len(block))
-    new = np.add.reduceat(np.from_dlpack(is_new), starts)
+    is_new = pc.equal(block["first_seen_at"], new_at) if new_at else pa.repeat(0, len(block))
+    new = np.add.reduceat(_integers(is_new), starts)
     entries = []
     for each in sorted({0, *np.lexsort((-new, -counts))[:FIRST_ENTRIES], len(ends) - 1}):
         rows = block.select(Finding._fields).slice(starts[each], min(counts[each], FIRST_PAGES)).to_pylist()
         entries.append(Entry([Finding(**row) for row in rows], int(counts[each]), int(new[each])))
     return len(ends), entries
+
+
+def _integers(array: pa.Array) -> NDArray[np.int64]:
+    """Convert an array without nulls. A command's Arrow has no `to_numpy`, and deprecates the DLPack of numpy 1."""
+    array = array.cast("int64")
+    return np.frombuffer(array.buffers()[1], np.int64)[array.offset :][: len(array)]
 
 
 def _blocks(parts: Iterable[pa.Table]) -> Iterator[pa.RecordBatch]:
@@ -126,7 +133,7 @@ def packed(tables: dict[str, Iterable[pa.Table]]) -> Iterator[tuple[str, str]]:
             for name in ("url", "related_url", "detail", "first_seen_at"):
                 encoded = block[name].dictionary_encode(null_encoding="encode")
                 distinct = [positions.setdefault(text, len(positions)) for text in encoded.dictionary.to_pylist()]
-                indices = np.from_dlpack(encoded.indices).astype(int)
+                indices = _integers(encoded.indices)
                 columns.append(np.diff(forgotten + np.array(distinct)[indices], prepend=0))
             if added := [text or "" for text in islice(positions, known, None)]:
                 yield "texts", _pack(added)

@@ -23,6 +23,6 @@ def hiding(*packages: str) -> Iterator[None]:
 
 
 def load_arrow() -> None:
-    """Load Arrow without pandas and numpy. In this process, its arrays then reach numpy only by `from_dlpack`."""
+    """Load Arrow without pandas and numpy. In this process, its arrays then have no `to_numpy` or `to_pandas`."""
     with hiding("numpy", "pandas"):
         import_module("pyarrow").array([])  # it looks for pandas on first use, and only once
