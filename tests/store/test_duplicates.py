@@ -4,12 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import combinations
+from unittest import mock
 
 import pytest
-from sqlalchemy import delete, event, func, select, update
+from sqlalchemy import delete, func, select, update
 
 from lexicon_pipelines.crawling.writing import forget_site
-from lexicon_pipelines.store import duplicates, results, sites
+from lexicon_pipelines.store import duplicates, prepared, results, sites
 from lexicon_pipelines.store.database import Database
 from lexicon_pipelines.store.models import LeaseRow, OriginalRow, PageRow
 from tests.support.api import serving_api
@@ -237,12 +238,11 @@ def test_exactly_the_fingerprints_within_three_bits_are_found(database):
 def test_a_look_up_goes_through_the_index_of_each_band(database):
     def plan(connection):
         duplicates.prefer_indexes(connection)
-        sent = []
-        event.listen(connection, "before_cursor_execute", lambda *details: sent.append(details[2:4]))
-        duplicates.near_originals(connection, FINGERPRINT)
-        [(statement, parameters)] = sent
+        with mock.patch.object(prepared, "raw", wraps=prepared.raw) as raw:
+            duplicates.near_originals(connection, FINGERPRINT)
+        [((_, statement, values), _)] = raw.call_args_list
         explain = "EXPLAIN QUERY PLAN" if connection.dialect.name == "sqlite" else "EXPLAIN"
-        return str(connection.exec_driver_sql(f"{explain} {statement}", parameters).all())
+        return str(prepared.raw(connection, f"{explain} {statement}", values))
 
     steps = database.read(plan)
     assert "upper_band_ix" in steps
