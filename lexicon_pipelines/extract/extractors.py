@@ -151,7 +151,7 @@ def extract_gzipped_response(
 def _values_or_error(page: Page, requested_url: str) -> Resumable[Values | ErrorPage]:
     yield
     is_html = not (page.options.is_json or page.is_pdf)
-    json_ld_bytes = sum(map(len, page.markup.json_ld)) if is_html else 0
+    json_ld_bytes = sum(map(len, page.markup.json_ld)) if is_html else 0  # the scan gets a turn of its own
     yield
     if is_html and (error_page := find_error_page(page, requested_url)):
         return error_page

@@ -107,6 +107,7 @@ def _migrations() -> ScriptDirectory:
 
 class _FastRunStorage(SqliteRunStorage):
     def __init__(self, url: str) -> None:
+        # Not `_engine_for`: threads use this without a lock, and a run's status is synced to disk at each commit.
         self._engine = create_engine(url, pool_size=1, max_overflow=-1)
         super().__init__(url)
 
