@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import Any
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, CreateEnginePlugin, Engine, NullPool
+from sqlalchemy import URL, Connection, CreateEnginePlugin, Engine, NullPool, inspect
 from sqlalchemy.dialects import plugins
 
 from lexicon_pipelines.config.environment import Environment
@@ -19,6 +19,7 @@ from lexicon_pipelines.defs.internals.storage import (
     DagsterStorage,
     SqliteStorage,
 )
+from lexicon_pipelines.defs.internals.tables import EVENTS, RUNS, SCHEDULES, create_tables
 from lexicon_pipelines.store import retrying, schema
 from lexicon_pipelines.store.database import CONNECTION_TIMEOUTS, Database, contact_for, is_transient, postgres_url
 
@@ -62,6 +63,9 @@ def _postgres_storage(connection: Connection, url: str, inst_data: ConfigurableC
 
     if not schema.try_set_up_lock(connection):
         return None
+    if not inspect(connection).has_table("runs"):
+        create_tables(connection, RUNS, EVENTS, SCHEDULES)
+        return None  # Dagster's own connections see them once they are committed
     # Dagster's NOTIFY does not work through psycopg 3, which is SQLAlchemy's default.
     address = postgres_url(url, driver="psycopg2")
     options = {name: str(value) for name, value in CONNECTION_TIMEOUTS.items()}

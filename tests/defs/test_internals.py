@@ -1,17 +1,24 @@
-"""Compares the faster storage with Dagster's own."""
+"""Compares the storage, and its set-up, with Dagster's own."""
 
+import itertools
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import dagster as dg
+import psycopg
+import sqlalchemy
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
+from dagster_postgres import DagsterPostgresStorage
 
 from lexicon_pipelines.config.environment import Environment
-from lexicon_pipelines.defs.instance import open_instance
+from lexicon_pipelines.defs.instance import add_partitions, open_instance
 from lexicon_pipelines.defs.internals.events import storing_together
 from lexicon_pipelines.defs.internals.storage import SqliteStorage, _FastEventLog
+from lexicon_pipelines.store.database import Database
 from tests.support.waiting import until
+
+MARKS = ("SELECT * FROM alembic_version", "SELECT name, migration_completed IS NULL FROM secondary_indexes")
 
 
 def rows(folder):
@@ -41,23 +48,84 @@ def test_it_stores_the_same_rows(tmp_path):
     assert "quoted" in rows(tmp_path / "_FastEventLog")[0][0][1]
 
 
-def test_it_creates_the_same_files(tmp_path):
-    def contents(folder):
-        found = {}
-        for file in folder.rglob("*.db"):
-            with closing(sqlite3.connect(file)) as database:
-                tables = dict(database.execute("SELECT name, sql FROM sqlite_master"))
-                marks = "SELECT name FROM secondary_indexes" if "secondary_indexes" in tables else "SELECT 0"
-                queries = ("PRAGMA journal_mode", "SELECT * FROM alembic_version", marks)
-                found[file.relative_to(folder)] = tables, [sorted(database.execute(query)) for query in queries]
-        return found
+def files_in(folder):
+    found = {}
+    for file in folder.rglob("*.db"):
+        with closing(sqlite3.connect(file)) as database:
+            tables = dict(database.execute("SELECT name, sql FROM sqlite_master"))
+            queries = ("PRAGMA journal_mode", *MARKS)
+            found[file.relative_to(folder)] = tables, [sorted(database.execute(query)) for query in queries]
+    return found
 
+
+def tables_in(url):
+    queries = (
+        "SELECT table_name, column_name, data_type, is_nullable, column_default FROM information_schema.columns"
+        " WHERE table_schema = 'public' AND table_name NOT LIKE 'lexicon%'",
+        "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' AND tablename NOT LIKE 'lexicon%'",
+        *MARKS,
+    )
+    with psycopg.connect(url) as connection:
+        return [set(connection.execute(query)) for query in queries]
+
+
+class Killed(BaseException):
+    pass
+
+
+def is_opened_within(statements, environment):
+    """Stop as a kill would: what has been committed stays."""
+
+    def count_down(*_):
+        if next(sent) >= statements:
+            raise Killed
+
+    sent = itertools.count()
+    sqlalchemy.event.listen(sqlalchemy.Engine, "before_cursor_execute", count_down)
+    try:
+        with suppress(Killed), open_instance(environment):
+            return True
+        return False
+    finally:
+        sqlalchemy.event.remove(sqlalchemy.Engine, "before_cursor_execute", count_down)
+
+
+def test_a_kill_while_the_files_are_created_leaves_nothing_half_done(tmp_path):
+    DagsterSqliteStorage.from_local(str(tmp_path / "own")).dispose()
+    for statements in itertools.count(0, 7):
+        environment = Environment(home=tmp_path / str(statements))
+        if is_opened_within(statements, environment):
+            break
+        with open_instance(environment) as instance:
+            assert files_in(environment.dagster_home) == files_in(tmp_path / "own"), statements
+            add_partitions(instance, ["a.test"])
+    assert statements > 70
+
+
+def test_a_kill_while_the_tables_are_created_leaves_nothing_half_done(tmp_path, postgres):
+    own = postgres.new_database()
+    DagsterPostgresStorage(own.replace("://", "+psycopg2://"))
+    for statements in itertools.count(0, 29):
+        url = postgres.new_database()
+        environment = Environment(home=tmp_path, database_url=url)
+        Database.open(environment).close()
+        was_opened = is_opened_within(statements, environment)
+        with open_instance(environment):
+            assert tables_in(url) == tables_in(own), statements
+        postgres.drop_database(url)
+        if was_opened:
+            break
+    postgres.drop_database(own)
+    assert statements > 70
+
+
+def test_it_creates_the_same_files(tmp_path):
     first, *_ = events_of_a_run()
     for storage in (DagsterSqliteStorage.from_local(str(tmp_path / "own")), SqliteStorage(tmp_path / "fast", None)):
         storage.event_log_storage.store_event(first)
         storage.event_log_storage.dispose()
-    assert contents(tmp_path / "fast") == contents(tmp_path / "own")
-    assert len(contents(tmp_path / "own")) == 4
+    assert files_in(tmp_path / "fast") == files_in(tmp_path / "own")
+    assert len(files_in(tmp_path / "own")) == 4
 
 
 def test_a_batch_is_stored_as_its_events_would_be(tmp_path):

@@ -8,29 +8,25 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from dagster import DagsterInstance, EventLogEntry
 from dagster._core.instance import InstanceRef
 from dagster._core.storage.base_storage import DagsterStorage
-from dagster._core.storage.event_log.schema import SqlEventLogStorageMetadata, SqlEventLogStorageTable
-from dagster._core.storage.event_log.sqlite import sqlite_event_log
+from dagster._core.storage.event_log.schema import SqlEventLogStorageTable
 from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME, SqliteEventLogStorage
-from dagster._core.storage.runs.schema import RunStorageSqlMetadata
 from dagster._core.storage.runs.sqlite.sqlite_run_storage import SqliteRunStorage
-from dagster._core.storage.schedules.schema import ScheduleStorageSqlMetadata
 from dagster._core.storage.schedules.sqlite.sqlite_schedule_storage import SqliteScheduleStorage
-from dagster._core.storage.sql import get_alembic_config
 from dagster._core.storage.sqlite import create_db_conn_string
 from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 from dagster._serdes import ConfigurableClass, ConfigurableClassData
-from sqlalchemy import Connection, Engine, MetaData, StaticPool, create_engine
+from sqlalchemy import Connection, Engine, StaticPool, create_engine
 from sqlalchemy.event import listen
 from sqlalchemy.exc import OperationalError
+
+from lexicon_pipelines.defs.internals.tables import EVENTS, EVENTS_OF_A_RUN, RUNS, SCHEDULES, Schema, create_tables
 
 __all__ = [
     "ConfigurableClass",
@@ -58,25 +54,22 @@ class _RefWithoutDefsState(InstanceRef):
 class SqliteStorage(DagsterSqliteStorage):
     def __init__(self, folder: Path, inst_data: ConfigurableClassData | None) -> None:
         self.base_dir, self._inst_data = str(folder), inst_data
-        self._run_storage = _opened(_FastRunStorage, folder / "history", "runs", RunStorageSqlMetadata)
-        self._schedule_storage = _opened(
-            SqliteScheduleStorage, folder / "schedules", "schedules", ScheduleStorageSqlMetadata
-        )
+        self._run_storage = _FastRunStorage(_set_up_file(folder / "history", "runs", RUNS))
+        self._schedule_storage = SqliteScheduleStorage(_set_up_file(folder / "schedules", "schedules", SCHEDULES))
         self._event_log_storage = _FastEventLog(str(folder / "history" / "runs"))
         super(DagsterSqliteStorage, self).__init__()  # type: ignore[no-untyped-call]
 
 
-def _opened(kind: type[SqliteRunStorage | SqliteScheduleStorage], folder: Path, name: str, tables: MetaData) -> Any:
+def _set_up_file(folder: Path, name: str, schema: Schema) -> str:
+    """Return the URL of a file that has these tables."""
     folder.mkdir(parents=True, exist_ok=True)
     url = create_db_conn_string(str(folder), name)
-    storage, engine = kind(url), _engine_for(url)
+    engine = _engine_for(url)
     try:
-        if _create_tables(engine, tables):  # open meanwhile, or each connection that closes would checkpoint the file
-            storage.migrate()
-            storage.optimize()
+        _set_up(engine, schema)
     finally:
         engine.dispose()
-    return storage
+    return url
 
 
 def _engine_for(url: str) -> Engine:
@@ -86,23 +79,12 @@ def _engine_for(url: str) -> Engine:
     return engine
 
 
-def _create_tables(engine: Engine, tables: MetaData) -> bool:
-    """Create and stamp the tables in one transaction, unless the file has a revision. Return whether it had none."""
-    with engine.connect() as connection:
-        if MigrationContext.configure(connection).get_current_revision():
-            return False
-        migrations = _migrations()
-        connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
-        tables.create_all(connection)
-        MigrationContext.configure(connection).stamp(migrations, "head")
-        connection.commit()
-        return True
-
-
-@cache
-def _migrations() -> ScriptDirectory:
-    return ScriptDirectory.from_config(get_alembic_config(sqlite_event_log.__file__))
+def _set_up(engine: Engine, schema: Schema) -> None:
+    with engine.begin() as connection:
+        if not MigrationContext.configure(connection).get_current_revision():
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            create_tables(connection, schema)
 
 
 class _FastRunStorage(SqliteRunStorage):
@@ -126,11 +108,12 @@ class _FastEventLog(SqliteEventLogStorage):
         self._serialised: tuple[EventLogEntry | None, str] = (None, "")
         self._has_index_columns = False
         self._tables: set[str] = set()
+        _set_up_file(Path(base_dir), INDEX_SHARD_NAME, EVENTS)
         super().__init__(base_dir)
 
     def _initdb(self, engine: Engine, for_index_shard: bool = False) -> None:
         try:
-            _create_tables(engine, SqlEventLogStorageMetadata)
+            _set_up(engine, EVENTS_OF_A_RUN)
         except OperationalError:  # the UI may be creating the same file, and Dagster's own method retries
             super()._initdb(engine, for_index_shard)
 
