@@ -13,7 +13,7 @@ PAGES = 5000
 
 def main():
     site = Site()
-    site["/"] = listing(site, range(1000, 1000 + PAGES))  # a bare page titled "Story 404" is a soft 404
+    site["/"] = listing(site, range(1000, 1000 + PAGES))  # the text of story 404 is only "404": a soft 404
     with installed() as lexicon:
         (lexicon.folder / "steps.yaml").write_text(yaml.safe_dump({"steps": [LISTING, STORY]}))
         lexicon.run("run", "steps.yaml", "--seed", site.origin)
