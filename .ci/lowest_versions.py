@@ -10,7 +10,7 @@ import socket
 import sys
 import tempfile
 import threading
-from contextlib import chdir, closing
+from contextlib import ExitStack, chdir, closing
 from importlib import import_module
 from pathlib import Path
 from urllib.request import Request, urlopen
@@ -57,6 +57,15 @@ def check_crawl(lexicon, site):
     assert list(lexicon_pipelines.read_pages(site.key)["title"]) == [TITLE] * len(PAGES)
 
 
+def check_many_sites(lexicon):
+    """Their events are stored in batches, through Dagster's private methods."""
+    with ExitStack() as stack:
+        sites = [stack.enter_context(closing(Site())) for _ in range(20)]
+        for site in sites:
+            site.fill(1)
+        lexicon.run("crawl", *(site.origin for site in sites))
+
+
 def check_api(lexicon):
     environment = Environment(home=lexicon.home, api_token="token")
     with Database.open(environment) as database, socket.create_server(("127.0.0.1", 0)) as listener:
@@ -79,6 +88,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         with closing(Installation(Path(folder))) as lexicon, closing(Site()) as site:
             check_crawl(lexicon, site)
+            check_many_sites(lexicon)
         check_api(lexicon)
         dagster.Definitions.validate_loadable(import_module("lexicon_pipelines.definitions").defs)
     print("the lowest versions work")
