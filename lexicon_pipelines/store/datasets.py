@@ -280,7 +280,10 @@ def filled_columns(connection: Connection, part: Part, dataset: Dataset) -> tupl
     # A large site may have millions of pending pages. For a small one, looking would cost more than it saves.
     in_segment = {"site": part.site_id, "of_segment": part.segment}
     if dataset is PAGES and part.segment > 0 and not connection.scalar(_HAS_RESULTS, in_segment):
-        dataset = _PENDING_PAGES
+        rows = rows_of_part(connection, part, _PENDING_PAGES)
+        # On PostgreSQL, a result may have been saved between the two queries.
+        if all(status == PageStatus.PENDING for _, status, *_ in rows):
+            return rows, _PENDING_PAGES.schema.names
     return rows_of_part(connection, part, dataset), dataset.schema.names
 
 

@@ -19,10 +19,10 @@ from lexicon_pipelines.output import segments
 from lexicon_pipelines.output.folder import SiteFolder
 from lexicon_pipelines.output.segments import SegmentWriter
 from lexicon_pipelines.output.storage import replace_file
-from lexicon_pipelines.store import discovery, sites
+from lexicon_pipelines.store import datasets, discovery, sites
 from lexicon_pipelines.store.datasets import PAGES, SITEMAPS
 from lexicon_pipelines.store.leases import LeaseLostError
-from tests.support.crawler import Crawler, on_sqlite, titles
+from tests.support.crawler import Crawler, on_postgres, on_sqlite, titles
 from tests.support.holding import Hold
 from tests.support.site import page
 
@@ -231,6 +231,25 @@ def test_complete_through_does_not_move_until_every_segment_is_written(crawler, 
     written = writer.write(has_time=iter([True, False]).__next__)
     assert (written.rewritten, written.complete_through, crawler.complete_through(site)) == (1, None, mark)
     assert list(crawler.column(site, "status").values()) == ["done", "done", "pending", "pending"]
+
+
+@on_postgres
+def test_a_page_that_is_saved_while_its_pending_segment_is_read_has_all_its_columns(
+    crawler, database, site, monkeypatch
+):
+    def read_after_the_fetch(connection, part, dataset):
+        if part.segment == 1 and not site.hits("/p/"):
+            crawler.crawl(site, stages=[Stage.DISCOVER, Stage.BATCH, Stage.FETCH])
+        return rows_of_part(connection, part, dataset)
+
+    site.fill(4)
+    crawler.crawl(site, max_pages=0)
+    folder, rows_of_part = SiteFolder(crawler.output, site.key), datasets.rows_of_part
+    shutil.rmtree(folder.pages)
+    monkeypatch.setattr(datasets, "rows_of_part", read_after_the_fetch)
+    SegmentWriter(database, database.read(sites.ids_by_key)[site.key], folder, lambda: None).write()
+    found = [(row["status"], row["title"]) for row in crawler.rows(site).values()]
+    assert found == [("pending", None), ("pending", None), ("done", "Page 2"), ("done", "Page 3")]
 
 
 def test_a_writer_that_lost_its_lease_publishes_nothing(tmp_path):
