@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any
 
+from dagster import DagsterRun, RunsFilter
 from filelock import FileLock
 from sqlalchemy import URL, Connection, CreateEnginePlugin, Engine, NullPool, inspect
 from sqlalchemy.dialects import plugins
@@ -16,6 +17,7 @@ from lexicon_pipelines.config.environment import Environment
 from lexicon_pipelines.defs.internals.storage import (
     ConfigurableClass,
     ConfigurableClassData,
+    DagsterRunAlreadyExists,
     DagsterStorage,
     SqliteStorage,
 )
@@ -31,7 +33,10 @@ _EVENT_LOG_CALLS = (
     *("store_event", "store_event_batch", "get_asset_records", "get_latest_tags_by_partition"),
     *("add_dynamic_partitions", "get_dynamic_partitions", "has_dynamic_partition"),
 )
-_RUN_CALLS = ("handle_run_event", "add_run_tags", "get_runs", "get_run_records")
+_RUN_CALLS = (
+    *("has_job_snapshot", "add_job_snapshot", "has_execution_plan_snapshot", "add_execution_plan_snapshot"),
+    *("add_run", "handle_run_event", "add_run_tags", "get_runs", "get_run_records"),
+)
 
 
 class InstallationStorage(DagsterStorage, ConfigurableClass):
@@ -71,10 +76,27 @@ def _postgres_storage(connection: Connection, url: str, inst_data: ConfigurableC
     options = {name: str(value) for name, value in CONNECTION_TIMEOUTS.items()}
     address = address.set(query={**options, **address.query, "plugin": _WaitForServer.NAME})
     storage = DagsterPostgresStorage(address.render_as_string(hide_password=False), inst_data=inst_data)
+    _make_add_run_idempotent(storage.run_storage)
     for part, names in ((storage.event_log_storage, _EVENT_LOG_CALLS), (storage.run_storage, _RUN_CALLS)):
         for name in names:
             setattr(part, name, _retried(getattr(part, name), contact_for(address).name))
     return storage
+
+
+def _make_add_run_idempotent(runs: Any) -> None:
+    """A run's row and its tags are committed apart, so an attempt that was cut may have left only the row."""
+    add_once = runs.add_run
+
+    def add_run(run: DagsterRun) -> Any:
+        try:
+            return add_once(run)
+        except DagsterRunAlreadyExists:
+            if runs.get_runs(RunsFilter(run_ids=[run.run_id])) != [run]:
+                raise
+        runs.delete_run(run.run_id)
+        return add_once(run)
+
+    runs.add_run = add_run
 
 
 class _WaitForServer(CreateEnginePlugin):

@@ -1,18 +1,24 @@
 """Dagster's own commands, on the same installation as Lexicon's."""
 
 import json
+import multiprocessing
 import resource
 import shlex
 import traceback
 
 import psycopg
 import pytest
-from dagster import AssetKey
+from dagster import AssetKey, DagsterRunStatus, RunsFilter
+from dagster._core.errors import DagsterRunAlreadyExists
 from sqlalchemy import Engine, event
 
+from lexicon_pipelines.base import process
 from lexicon_pipelines.base.errors import StoreError
-from lexicon_pipelines.defs import storage
-from lexicon_pipelines.defs.instance import PARTITIONS, add_partitions, open_instance
+from lexicon_pipelines.catalog.assets import CATALOG
+from lexicon_pipelines.catalog.messages import End, Start
+from lexicon_pipelines.catalog.records import Outcome
+from lexicon_pipelines.defs import command_run, storage
+from lexicon_pipelines.defs.instance import PARTITIONS, PROCESS_TAG, add_partitions, open_instance
 from tests.defs.conftest import Dagster
 from tests.support.crawler import on_postgres, on_sqlite
 
@@ -61,7 +67,7 @@ def test_two_first_crawls_can_set_up_one_installation_together(lexicon_on_each_d
 
 
 @on_postgres
-def test_each_query_of_a_started_run_is_repeated_when_its_connection_is_cut(environment, database, site):
+def test_each_query_of_a_run_is_repeated_when_its_connection_is_cut(environment, database, site):
     """Fails when Dagster renames one of the wrapped methods, or has a run call another."""
 
     def note(*_):
@@ -70,8 +76,7 @@ def test_each_query_of_a_started_run_is_repeated_when_its_connection_is_cut(envi
         if calls:
             outer = frames[: frames.index(calls[0])]
             is_repeated = any(frame.f_code.co_filename == storage.__file__ for frame in outer)
-            if is_repeated or "handle_run_event" in repeated:  # which marks the run as started
-                (repeated if is_repeated else others).add(calls[0].f_code.co_name)
+            (repeated if is_repeated else others).add(calls[0].f_code.co_name)
 
     site.fill(1)
     repeated, others = set(), set()
@@ -88,6 +93,33 @@ def test_each_query_of_a_started_run_is_repeated_when_its_connection_is_cut(envi
             event.remove(Engine, "before_cursor_execute", note)
     assert not others
     assert repeated == {*storage._EVENT_LOG_CALLS, *storage._RUN_CALLS}
+
+
+@on_postgres
+def test_a_commands_run_is_recorded_whole_although_each_statement_is_cut_once(environment, database):
+    def cut(connection, cursor, statement, *_):
+        if connection.dialect.driver == "psycopg2" and statement not in statements:  # Dagster's
+            statements.add(statement)
+            server.execute("SELECT pg_terminate_backend(%s, 5000)", [cursor.connection.get_backend_pid()])
+
+    keys = ["a.test", "b.test"]
+    statements, (command, run_process) = set(), multiprocessing.Pipe()
+    command.send(End(Outcome(keys, [], [])))
+    start = Start(environment, CATALOG, {}, keys, [])
+    with psycopg.connect(environment.database_url, autocommit=True) as server, command, run_process:
+        event.listen(Engine, "before_cursor_execute", cut)
+        try:
+            result = command_run.record(run_process, start)
+        finally:
+            event.remove(Engine, "before_cursor_execute", cut)
+    assert result.failure is None
+    assert any(statement.startswith("INSERT INTO run_tags") for statement in statements)
+    with open_instance(environment) as instance:
+        [run] = instance.get_runs(RunsFilter(tags={PROCESS_TAG: process.identity()}))
+        assert (run.run_id, run.is_success) == (result.run_id, True)
+        assert instance.get_runs() == [run]
+        with pytest.raises(DagsterRunAlreadyExists):
+            instance.add_run(run.with_status(DagsterRunStatus.NOT_STARTED))
 
 
 @on_sqlite

@@ -13,6 +13,7 @@ from typing import Any
 
 from alembic.runtime.migration import MigrationContext
 from dagster import DagsterInstance, EventLogEntry
+from dagster._core.errors import DagsterRunAlreadyExists
 from dagster._core.instance import InstanceRef
 from dagster._core.storage.base_storage import DagsterStorage
 from dagster._core.storage.event_log.schema import SqlEventLogStorageTable
@@ -31,6 +32,7 @@ from lexicon_pipelines.defs.internals.tables import EVENTS, EVENTS_OF_A_RUN, RUN
 __all__ = [
     "ConfigurableClass",
     "ConfigurableClassData",
+    "DagsterRunAlreadyExists",
     "DagsterStorage",
     "SqliteStorage",
     "instance_without_defs_state",
