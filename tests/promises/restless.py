@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import signal
+import subprocess
 import sys
 import time
 from collections import Counter
@@ -80,9 +81,18 @@ class Command:
                 os.killpg(self.process.pid, number)
 
     def limit_files(self, size):
+        """Its children too, since one of them writes Dagster's files."""
+        limit = "unlimited" if size == resource.RLIM_INFINITY else size
+        for process in self._processes():  # conda-forge's Python has no `resource.prlimit`
+            done = subprocess.run(["prlimit", f"--pid={process.pid}", f"--fsize={limit}:"], capture_output=True)
+            assert done.returncode == 0 or not process.is_running(), done.stderr
+
+    def _processes(self):
+        """The command comes first, so that a child that it starts meanwhile inherits the new limit."""
         if self.process.is_alive():
-            with suppress(ProcessLookupError):
-                resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+            with suppress(psutil.NoSuchProcess):
+                yield (command := psutil.Process(self.process.pid))
+                yield from command.children(recursive=True)
 
     def is_connected_to(self, port):
         with suppress(psutil.Error):

@@ -32,8 +32,8 @@ faults.log, which has each fault and each printed line.
 
 import os
 import random
-import resource
 import subprocess
+import sys
 import threading
 import time
 from bisect import bisect
@@ -82,7 +82,7 @@ MAX_FULL_DISK = 2
 FIRST_CONNECTION = 2.5  # seconds for which a command that starts is sure to wait for its database
 SLACK = 0.35  # seconds by which a busy machine may delay a request, so that it arrives close to later ones
 STUCK = 180  # seconds without a new page
-FULL_DISK = ("full disk",) if hasattr(resource, "prlimit") else ()  # only Linux limits another process
+FULL_DISK = ("full disk",) if sys.platform == "linux" else ()  # only Linux limits another process
 
 
 class Consumer:
