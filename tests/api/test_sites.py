@@ -4,7 +4,6 @@ from datetime import datetime
 
 import pyarrow.parquet as pq
 import pytest
-from sqlalchemy import Engine, event
 
 from lexicon_pipelines.output import export
 from lexicon_pipelines.store import discovery, flags, history, sites, table_windows
@@ -16,6 +15,7 @@ from tests.support.articles import markup, paragraphs
 from tests.support.crawler import on_sqlite
 from tests.support.made_up_audits import audit, finding, store
 from tests.support.site import Reply, page
+from tests.support.statements import before_each_statement
 
 PATHS = [f"/p/{number}" for number in range(6)] + ["/caf%C3%A9?b=1&a=2"]
 
@@ -129,15 +129,12 @@ def test_rows_are_found_by_index_and_counted_once(api, database, shop):
         api.read(f"/api/sites/{shop.key}/chunks", **parameters)
         return sum("sum(" in sql for sql, _ in statements[before:])
 
-    event.listen(Engine, "before_cursor_execute", note)
-    try:
+    with before_each_statement(note):
         assert (counts_in(limit=1), counts_in(offset=9)) == (3, 0)
         for dataset in DATASETS:
             for parameters in ({}, {"url": shop.url("/p/0")}):
                 after = {"after": 1} if dataset is CHANGES else {}
                 api.read(f"/api/sites/{shop.key}/{dataset.name}", **parameters, **after)
-    finally:
-        event.remove(Engine, "before_cursor_execute", note)
 
     def full_scans(connection):
         if connection.dialect.name == "sqlite":

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from openpyxl.utils.escape import unescape
-from sqlalchemy import Engine, event, update
+from sqlalchemy import update
 
 from lexicon_pipelines.base.errors import ConfigError, OutputError
 from lexicon_pipelines.cli.export import export as command
@@ -26,6 +26,7 @@ from tests.crawling.test_reextracting import reextract  # noqa: F401 - a fixture
 from tests.support.articles import markup, paragraphs
 from tests.support.crawler import on_sqlite
 from tests.support.site import page
+from tests.support.statements import before_each_statement
 from tests.support.stored_sites import StoredSite
 
 PRICE = {"selector": ".price", "type": "number"}
@@ -190,11 +191,8 @@ def test_a_few_columns_do_not_read_the_others(store, export):
     def note(_connection, _cursor, statement, *_):
         statements.append(statement)
 
-    event.listen(Engine, "before_cursor_execute", note)
-    try:
+    with before_each_statement(note):
         export("--format", "xlsx", "--columns", "title,fields.price")
-    finally:
-        event.remove(Engine, "before_cursor_execute", note)
     read = [
         name for name in (".title", ".structured_data", ".markdown", "lexicon_texts") if name in "".join(statements)
     ]

@@ -2,7 +2,7 @@
 
 import pyarrow.parquet as pq
 import pytest
-from sqlalchemy import Engine, event, func, select
+from sqlalchemy import func, select
 
 from lexicon_pipelines.crawling.writing import forget_site
 from lexicon_pipelines.output.export import records
@@ -13,6 +13,7 @@ from lexicon_pipelines.store.models import ChunkRow
 from tests.support.articles import paragraphs
 from tests.support.crawler import on_sqlite
 from tests.support.site import Reply, page
+from tests.support.statements import before_each_statement
 
 SOFT_404 = page("Page not found", body="<h1>404 Not Found</h1>")
 BOT_WALL = Reply(status=403, headers={"cf-mitigated": "challenge"})
@@ -130,15 +131,12 @@ def test_chunks_are_saved_only_when_they_differ_and_are_exported_and_forgotten(c
 
     crawler.crawl(site)
     writes = []
-    event.listen(Engine, "before_cursor_execute", record)
-    try:
+    with before_each_statement(record):
         crawler.crawl(site, full=True)
         assert writes == []
         site["/bees"] = guide("bees", anchor="keeping")
         crawler.crawl(site)
         assert writes == ["DELETE", "INSERT"]
-    finally:
-        event.remove(Engine, "before_cursor_execute", record)
     assert chunks("/bees")[-1]["anchor"] == "keeping"
 
     ids = database.read(sites.ids_by_key)

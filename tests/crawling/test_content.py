@@ -1,7 +1,6 @@
 import shutil
 
 import pytest
-from sqlalchemy import Engine, event
 
 from lexicon_pipelines.config.plan import Stage
 from lexicon_pipelines.crawling import fetching
@@ -11,6 +10,7 @@ from lexicon_pipelines.store import duplicates, sites
 from tests.support.articles import markup, paragraphs
 from tests.support.crawler import on_sqlite
 from tests.support.site import Reply, page, redirect
+from tests.support.statements import before_each_statement
 
 FROST = "\n".join(paragraphs("frost"))
 
@@ -121,11 +121,8 @@ def test_a_crawl_without_content_keeps_no_text_and_checks_no_duplicates(crawler,
     def record(_connection, _cursor, statement, *_):
         statements.append(statement)
 
-    event.listen(Engine, "before_cursor_execute", record)
-    try:
+    with before_each_statement(record):
         crawler.crawl(site)
-    finally:
-        event.remove(Engine, "before_cursor_execute", record)
     assert {(row["text"], row["duplicate_of"]) for row in crawler.rows(site).values()} == {(None, None)}
     assert statements
     assert not [each for each in statements if "lexicon_link_checks" in each or "INTO lexicon_texts" in each]

@@ -15,7 +15,7 @@ from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
 from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteInstigatorOrigin, RemoteRepositoryOrigin
 from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatus, TickData, TickStatus
 from dagster._core.storage.compute_log_manager import ComputeIOType
-from sqlalchemy import Engine, event, text
+from sqlalchemy import text
 
 from lexicon_pipelines.catalog.messages import Retention
 from lexicon_pipelines.cli.remote_run import retentions
@@ -30,6 +30,7 @@ from tests.defs.conftest import Dagster
 from tests.defs.test_metadata import events as events_of
 from tests.defs.test_metadata import pane
 from tests.support.jobs import submit
+from tests.support.statements import before_each_statement
 
 PAGES = dg.AssetKey("page_metadata")
 CHECK = dg.AssetCheckKey(PAGES, "failure_share")
@@ -333,9 +334,8 @@ def test_a_crawl_prunes_only_when_that_is_due(past, monkeypatch):
     assert runs_after_a_crawl(0) == 2
 
     statements = []
-    event.listen(Engine, "before_cursor_execute", count)
-    history.prune_briefly(past.instance, retentions(Environment.read(), None), 1)
-    event.remove(Engine, "before_cursor_execute", count)
+    with before_each_statement(count):
+        history.prune_briefly(past.instance, retentions(Environment.read(), None), 1)
     assert len(statements) == 1
 
     configure("run_retention: null")

@@ -6,7 +6,6 @@ from contextlib import closing, suppress
 
 import dagster as dg
 import psycopg
-import sqlalchemy
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 from dagster_postgres import DagsterPostgresStorage
@@ -16,6 +15,7 @@ from lexicon_pipelines.defs.instance import add_partitions, open_instance
 from lexicon_pipelines.defs.internals.events import storing_together
 from lexicon_pipelines.defs.internals.storage import SqliteStorage, _FastEventLog
 from lexicon_pipelines.store.database import Database
+from tests.support.statements import before_each_statement
 from tests.support.waiting import until
 
 MARKS = ("SELECT * FROM alembic_version", "SELECT name, migration_completed IS NULL FROM secondary_indexes")
@@ -81,23 +81,20 @@ def is_opened_within(statements, environment):
             raise Killed
 
     sent = itertools.count()
-    sqlalchemy.event.listen(sqlalchemy.Engine, "before_cursor_execute", count_down)
-    try:
-        with suppress(Killed), open_instance(environment):
-            return True
-        return False
-    finally:
-        sqlalchemy.event.remove(sqlalchemy.Engine, "before_cursor_execute", count_down)
+    with before_each_statement(count_down), suppress(Killed), open_instance(environment):
+        return True
+    return False
 
 
 def test_a_kill_while_the_files_are_created_leaves_nothing_half_done(tmp_path):
     DagsterSqliteStorage.from_local(str(tmp_path / "own")).dispose()
+    expected = files_in(tmp_path / "own")
     for statements in itertools.count(0, 7):
         environment = Environment(home=tmp_path / str(statements))
         if is_opened_within(statements, environment):
             break
         with open_instance(environment) as instance:
-            assert files_in(environment.dagster_home) == files_in(tmp_path / "own"), statements
+            assert files_in(environment.dagster_home) == expected, statements
             add_partitions(instance, ["a.test"])
     assert statements > 70
 
@@ -105,17 +102,18 @@ def test_a_kill_while_the_files_are_created_leaves_nothing_half_done(tmp_path):
 def test_a_kill_while_the_tables_are_created_leaves_nothing_half_done(tmp_path, postgres):
     own = postgres.new_database()
     DagsterPostgresStorage(own.replace("://", "+psycopg2://"))
+    expected = tables_in(own)
+    postgres.drop_database(own)
     for statements in itertools.count(0, 29):
         url = postgres.new_database()
         environment = Environment(home=tmp_path, database_url=url)
         Database.open(environment).close()
         was_opened = is_opened_within(statements, environment)
         with open_instance(environment):
-            assert tables_in(url) == tables_in(own), statements
+            assert tables_in(url) == expected, statements
         postgres.drop_database(url)
         if was_opened:
             break
-    postgres.drop_database(own)
     assert statements > 70
 
 

@@ -10,7 +10,6 @@ import psycopg
 import pytest
 from dagster import AssetKey, DagsterRunStatus, RunsFilter
 from dagster._core.errors import DagsterRunAlreadyExists
-from sqlalchemy import Engine, event
 
 from lexicon_pipelines.base import process
 from lexicon_pipelines.base.errors import StoreError
@@ -21,6 +20,7 @@ from lexicon_pipelines.defs import command_run, storage
 from lexicon_pipelines.defs.instance import PARTITIONS, PROCESS_TAG, add_partitions, open_instance
 from tests.defs.conftest import Dagster
 from tests.support.crawler import on_postgres, on_sqlite
+from tests.support.statements import before_each_statement
 
 TIMES = ("response_ms", "fetched_at", "first_seen_at", "changed_at")
 MATERIALISE = ("asset", "materialize", "-m", "lexicon_pipelines.definitions", "--select", "*", "--partition")
@@ -82,15 +82,12 @@ def test_each_query_of_a_run_is_repeated_when_its_connection_is_cut(environment,
     repeated, others = set(), set()
     with open_instance(environment) as instance:
         parts = (instance.event_log_storage, instance.run_storage)
-        event.listen(Engine, "before_cursor_execute", note)
-        try:
+        with before_each_statement(note):
             assert Dagster(instance).materialise(site.key, targets=[site.origin]).success
             assert instance.get_dynamic_partitions(PARTITIONS) == [site.key]  # as a run of jobs asks
             [record] = instance.get_asset_records([AssetKey("sitemap_urls")])
             entries = [record.asset_entry.last_materialization] * 2
             instance.event_log_storage.store_event_batch(entries)  # as a run of many sites does
-        finally:
-            event.remove(Engine, "before_cursor_execute", note)
     assert not others
     assert repeated == {*storage._EVENT_LOG_CALLS, *storage._RUN_CALLS}
 
@@ -106,12 +103,13 @@ def test_a_commands_run_is_recorded_whole_although_each_statement_is_cut_once(en
     statements, (command, run_process) = set(), multiprocessing.Pipe()
     command.send(End(Outcome(keys, [], [])))
     start = Start(environment, CATALOG, {}, keys, [])
-    with psycopg.connect(environment.database_url, autocommit=True) as server, command, run_process:
-        event.listen(Engine, "before_cursor_execute", cut)
-        try:
-            result = command_run.record(run_process, start)
-        finally:
-            event.remove(Engine, "before_cursor_execute", cut)
+    with (
+        psycopg.connect(environment.database_url, autocommit=True) as server,
+        command,
+        run_process,
+        before_each_statement(cut),
+    ):
+        result = command_run.record(run_process, start)
     assert result.failure is None
     assert any(statement.startswith("INSERT INTO run_tags") for statement in statements)
     with open_instance(environment) as instance:
